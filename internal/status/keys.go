@@ -1,0 +1,70 @@
+package status
+
+import "time"
+
+// Why the next task of a key is not being handed out.
+const (
+	WaitReady      = "ready"       // it only lacks a worker
+	WaitRunning    = "running"     // the key's concurrency is used up
+	WaitBackoff    = "backoff"     // a failed task waits for its retry
+	WaitDeadLetter = "dead-letter" // a task is on its way to the dead-letter topic
+	WaitLoading    = "loading"     // the task is being read again from Kafka
+	WaitPaused     = "paused"      // by an override
+	WaitLimited    = "limited"     // by a rate, max_in_flight or an override
+)
+
+// KeyQuery selects keys with unfinished work.
+type KeyQuery struct {
+	Stream string // empty for all
+	Key    []byte // nil for all
+	Limit  int    // the worst so many
+}
+
+// Key is the unfinished work of one key on one partition. The worst key is
+// the one whose oldest task is oldest.
+type Key struct {
+	// Key is nil for records without a key, and while Unread is set.
+	Key []byte
+	// Unread is set while only the checkpoint's hash of the key is known.
+	Unread    bool
+	Stream    string
+	Topic     string
+	Partition int32
+	Offset    int64 // of the oldest unfinished task
+	Backlog   int64
+	Estimated bool
+	Age       time.Duration // of the oldest unfinished task
+	Attempt   int           // of the oldest unfinished task; 0 before its first
+	Reason    string        // of the last failure, in the worker's words
+	Waiting   string        // one of the Wait constants
+	RetryIn   time.Duration
+	Running   int
+	Holders   []string // the pods whose workers hold its tasks
+	Owner     string   // the pod that owns the partition
+}
+
+// Selection names unfinished tasks for an operator's retry or skip: the one
+// task at Partition and Offset, or else the tasks of Key.
+type Selection struct {
+	One       bool
+	Topic     string // with One: empty for the group's topic
+	Partition int32
+	Offset    int64
+
+	Key []byte // nil for records without a key
+	// Before narrows a skip by key to the tasks stamped earlier.
+	Before time.Time
+
+	Dead   bool   // skip to the dead-letter topic, where the default drops
+	Reason string // for the log and the dead letter
+	DryRun bool   // count, and change nothing
+}
+
+// Affected is what a retry or skip applies to.
+type Affected struct {
+	Tasks int64
+	// Running counts those among Tasks whose workers lose their leases.
+	Running int64
+	// Estimated is set where parked tasks are included: they are skipped as they are read.
+	Estimated bool
+}

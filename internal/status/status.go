@@ -1,0 +1,126 @@
+// Package status holds what a sidecar reports about itself and its group.
+// The JSON of these types is the body of GET /v1/status, and the metrics are
+// derived from the same snapshot, so the two always agree.
+package status
+
+import "time"
+
+// The states of a member in its consumer group.
+const (
+	Connecting = "connecting" // no answer from the coordinator yet
+	Joining    = "joining"    // in a rebalance, or waiting for other consumers to leave
+	Joined     = "joined"
+)
+
+// Group is the whole consumer group as one member sees it.
+type Group struct {
+	Group string `json:"group"`
+	Topic string `json:"topic"`
+	// Streams sums the streams of the members that answered.
+	Streams []Stream `json:"streams"`
+	// Members begins with the member that was asked.
+	Members []Member `json:"members"`
+}
+
+// Member is one sidecar. Its counters start at zero with the process.
+type Member struct {
+	Name    string `json:"name"` // the pod or host
+	ID      string `json:"id"`   // the group's member id
+	Version string `json:"version"`
+	State   string `json:"state"`
+	// Unreachable is why this peer did not answer; only Name and ID are set then.
+	Unreachable string `json:"unreachable,omitempty"`
+	// Problems name what is wrong now: no broker, no topic, a stopped partition.
+	Problems []string `json:"problems,omitempty"`
+	Draining bool     `json:"draining"`
+	// Leases counts what this pod's workers hold, whoever owns the partitions.
+	Leases int `json:"leases"`
+	// PeersUnreachable counts the members to which this one cannot relay.
+	PeersUnreachable int `json:"peers_unreachable"`
+
+	BufferBytes    int64 `json:"buffer_bytes"`
+	BufferLimit    int64 `json:"buffer_limit_bytes"`
+	RecordsScanned int64 `json:"records_scanned"`
+	ScanBytes      int64 `json:"scan_bytes"`
+	CatchupBytes   int64 `json:"catchup_bytes"`
+	OffsetsLost    int64 `json:"offsets_lost"`
+	// TasksUnmatched counts unfinished tasks that changed patterns no longer take.
+	TasksUnmatched     int64 `json:"tasks_unmatched"`
+	Rebalances         int64 `json:"rebalances"`
+	CommitFailures     int64 `json:"commit_failures"`
+	DeadLetterFailures int64 `json:"dead_letter_failures"`
+
+	Streams    []Stream    `json:"streams"`
+	Partitions []Partition `json:"partitions"`
+	Brokers    []Broker    `json:"brokers"`
+	Patterns   []Pattern   `json:"unmatched_patterns,omitempty"`
+	Overrides  []Override  `json:"overrides,omitempty"`
+}
+
+// Stream is the work of one stream on the partitions that a member owns.
+type Stream struct {
+	Name    string `json:"name"`
+	Backlog int64  `json:"backlog"`
+	// Estimated is set while part of Backlog is inferred and not counted.
+	Estimated bool    `json:"backlog_estimated"`
+	OldestAge float64 `json:"oldest_age_seconds"`
+	Running   int64   `json:"running"`
+	Retrying  int64   `json:"retrying"`
+	// Demand is Running plus what the limits would let start now.
+	Demand int64 `json:"demand"`
+	// Parked counts the tasks that wait in Kafka and not in memory.
+	Parked int64 `json:"parked"`
+	// MaxAttempt is the highest attempt among the unfinished tasks.
+	MaxAttempt int `json:"max_attempt"`
+	Outcomes
+}
+
+// Outcomes counts how attempts and tasks ended.
+type Outcomes struct {
+	Acked    int64 `json:"acked"`
+	Nacked   int64 `json:"nacked"`
+	Expired  int64 `json:"expired"`
+	Released int64 `json:"released"`
+	Dead     int64 `json:"dead"`
+	Skipped  int64 `json:"skipped"`
+}
+
+// Partition is one owned partition, of the topic or of the dead-letter topic.
+type Partition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Committed int64  `json:"committed"` // the last offset that Kafka confirmed
+	Position  int64  `json:"position"`  // the next offset to scan
+	End       int64  `json:"end"`       // the last stable offset, exclusive
+	// Replay is how many finished tasks a restart would repeat because the
+	// checkpoint is too small to describe the partition.
+	Replay int64 `json:"replay"`
+	// Stopped is why the partition cannot be read, such as a corrupt batch.
+	Stopped string `json:"stopped,omitempty"`
+}
+
+// Broker is how one broker's quotas bear on a member.
+type Broker struct {
+	ID              int32   `json:"id"`
+	ThrottleSeconds float64 `json:"throttle_seconds"`
+	PacedSeconds    float64 `json:"paced_seconds"`
+	// Rate is the fetch rate that the member keeps to, in bytes a second; 0 is no limit.
+	Rate float64 `json:"rate_bytes"`
+}
+
+// Pattern is a key pattern that has matched nothing while records went by.
+type Pattern struct {
+	Pattern string   `json:"pattern"`
+	Stream  string   `json:"stream"`
+	Nearest []string `json:"nearest,omitempty"` // keys seen; hidden on the admin port
+}
+
+// Override is a pause or limit in force.
+type Override struct {
+	Stream    string    `json:"stream,omitempty"`
+	Pattern   string    `json:"pattern,omitempty"` // names keys; hidden on the admin port
+	Effect    string    `json:"effect"`            // such as "paused" or "rate 5/s"
+	Reason    string    `json:"reason"`
+	Requester string    `json:"requester"`
+	Expires   time.Time `json:"expires"`
+}
