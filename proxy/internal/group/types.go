@@ -1,0 +1,49 @@
+// Package group keeps a sidecar in its Kafka consumer group: it joins, assigns
+// partitions, sends heartbeats and commits offsets.
+package group
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrNotOwner refuses a commit for a partition that this member does not own,
+// or let go of while the commit waited.
+var ErrNotOwner = errors.New("this member does not own the partition")
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic     string
+	Partition int32
+}
+
+// Peer is what a member publishes about itself to the rest of the group.
+type Peer struct {
+	ID          string   // the member id, given by the coordinator
+	Name        string   // the pod
+	Address     string   // empty where peers are off
+	Fingerprint [32]byte // of the peer's certificate
+	Draining    bool
+}
+
+// View is the group in one generation. It never changes once published.
+type View struct {
+	Generation int32
+	Self       string               // this member's id
+	Members    []Peer               // sorted by id, this member among them
+	Owners     map[Partition]string // member ids; a partition in transit has no owner
+}
+
+// Handler follows what a member owns. Its methods are called from one
+// goroutine, in order. Heartbeats go on meanwhile.
+type Handler interface {
+	// Assigned gives newly owned partitions. It returns quickly.
+	Assigned(parts []Partition)
+	// Revoke freezes the partitions, calls Member.Commit and lets go of them.
+	// The member rejoins only afterwards.
+	Revoke(ctx context.Context, parts []Partition)
+	// Lost says that the member was expelled: drop everything without a commit.
+	Lost()
+	// Changed follows every sync, and Lost with an empty View.
+	Changed(View)
+}
