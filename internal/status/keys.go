@@ -62,9 +62,23 @@ type Selection struct {
 
 // Affected is what a retry or skip applies to.
 type Affected struct {
-	Tasks int64
+	Tasks int64 `json:"tasks"`
 	// Running counts those among Tasks whose workers lose their leases.
-	Running int64
+	Running int64 `json:"running"`
 	// Estimated is set where parked tasks are included: they are skipped as they are read.
-	Estimated bool
+	Estimated bool `json:"estimated"`
+}
+
+// KeyList is the reply to POST /v1/tasks/list.
+type KeyList struct {
+	Keys []Key `json:"keys"` // worst first
+	// Missing names the members that did not answer; their keys are not listed.
+	Missing []string `json:"missing,omitempty"`
+}
+
+// Result is the reply to POST /v1/tasks/retry and /v1/tasks/skip.
+type Result struct {
+	Affected `json:"affected"`
+	// Missing names the members that did not answer; their tasks are not counted.
+	Missing []string `json:"missing,omitempty"`
 }

@@ -28,6 +28,9 @@ type Member struct {
 	ID      string `json:"id"`   // the group's member id
 	Version string `json:"version"`
 	State   string `json:"state"`
+	// ClientID and User (the SASL user name) are what brokers apply quotas to.
+	ClientID string `json:"client_id"`
+	User     string `json:"user,omitempty"`
 	// Unreachable is why this peer did not answer; only Name and ID are set then.
 	Unreachable string `json:"unreachable,omitempty"`
 	// Problems name what is wrong now: no broker, no topic, a stopped partition.
