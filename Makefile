@@ -1,0 +1,30 @@
+# Flags for every test run, such as TESTFLAGS='-race -run Drain'.
+TESTFLAGS ?=
+
+# $(call tagged,TAG) lists the packages that have a test file behind a build tag.
+# on_kafka lists those whose tests use kafkatest.
+tests = go list -tags '$(1)' -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFiles}}' ./...
+tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut -d' ' -f1 | uniq)
+on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/internal/kafkatest[] ].*|\1|p')
+
+.PHONY: build test test-kafka test-tools lint check
+
+build:
+	go build -o bin/ ./cmd/...
+
+# Needs only Go: the broker is embedded.
+test:
+	go test $(TESTFLAGS) ./...
+
+# Needs Java, Maven and kcat. Fetches Apache Kafka once, and starts it.
+test-kafka:
+	go run ./internal/kafkatest/withkafka -- go test -tags kafka -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,kafka))
+
+# Needs the programs that .ci/run lists.
+test-tools:
+	go test -tags tools -count=1 $(TESTFLAGS) $(or $(call tagged,tools),./...)
+
+lint:
+	golangci-lint run --allow-serial-runners ./...
+
+check: test test-kafka test-tools lint

@@ -1,0 +1,78 @@
+package kafkatest
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+// Binary is the path of cmd/keyfan, built once per test process, with the race
+// detector where the test has it. KEYFAN_TEST_BINARY names another.
+func Binary(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv("KEYFAN_TEST_BINARY"); path != "" {
+		return path
+	}
+	path, err := build()
+	if err != nil {
+		t.Fatalf("build cmd/keyfan: %v", err)
+	}
+	return path
+}
+
+// packageDir is the folder of the package under test, read before a test can leave it.
+var packageDir, _ = os.Getwd()
+
+var build = sync.OnceValues(func() (string, error) {
+	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}")
+	list.Dir = packageDir
+	out, err := list.Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	root := strings.TrimSpace(string(out))
+	if err := openSources(root); err != nil {
+		return "", err
+	}
+
+	// Test processes share the file, so that only the first of them links it.
+	path := filepath.Join(root, "bin", "test", "keyfan")
+	if race {
+		path = filepath.Join(root, "bin", "test-race", "keyfan")
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	lock, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-race="+strconv.FormatBool(race), "-o", path, "./cmd/keyfan")
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// openSources opens the module's folders. Go's test cache notes what a test
+// opens, so a change to any file in them runs the test again.
+func openSources(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path != root && entry.IsDir() && (entry.Name() == "bin" || entry.Name()[0] == '.') {
+			return filepath.SkipDir
+		}
+		return err
+	})
+}
