@@ -1,0 +1,76 @@
+package filter
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// At most 20,480 verdicts are kept, with a key of 256 bytes each: 8 MiB in all.
+const (
+	maxCachedKey = 256
+	frontSlots   = 4096
+	shardCount   = 16
+	shardSize    = 1024
+)
+
+// verdicts remembers which general rules match the keys that recur.
+type verdicts struct {
+	rules []*rule
+	seed  maphash.Seed
+	// front answers for a hot key without a lock or a write.
+	front  [frontSlots]atomic.Pointer[verdict]
+	shards [shardCount]*lru.Cache[uint64, *verdict]
+	// missed holds hashes of recent misses. A key is cached at its second, so
+	// a flood of distinct keys neither allocates nor evicts.
+	missed [2 * shardCount * shardSize]atomic.Uint32
+}
+
+// verdict never changes once it is cached.
+type verdict struct {
+	key     string
+	matches set
+}
+
+func newVerdicts(rules []*rule) *verdicts {
+	v := &verdicts{rules: rules, seed: maphash.MakeSeed()}
+	for i := range v.shards {
+		v.shards[i], _ = lru.New[uint64, *verdict](shardSize) // fails only for a size below 1
+	}
+	return v
+}
+
+// lookUp puts the rules that match key into matches, which is empty.
+func (v *verdicts) lookUp(key []byte, matches *set) {
+	if len(key) > maxCachedKey {
+		v.evaluate(key, matches)
+		return
+	}
+	hash := maphash.Bytes(v.seed, key)
+	slot := &v.front[hash%frontSlots]
+	if known := slot.Load(); known != nil && known.key == string(key) {
+		*matches = known.matches
+		return
+	}
+	shard := v.shards[hash/frontSlots%shardCount]
+	if known, ok := shard.Get(hash); ok && known.key == string(key) {
+		slot.Store(known)
+		*matches = known.matches
+		return
+	}
+	v.evaluate(key, matches)
+	if mark := uint32(hash >> 32); v.missed[hash%uint64(len(v.missed))].Swap(mark) == mark {
+		known := &verdict{string(key), *matches}
+		shard.Add(hash, known)
+		slot.Store(known)
+	}
+}
+
+func (v *verdicts) evaluate(key []byte, matches *set) {
+	for i, r := range v.rules {
+		if r.Match(key) {
+			matches.add(i)
+		}
+	}
+}
