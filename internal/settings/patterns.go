@@ -1,0 +1,148 @@
+package settings
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/keyfan/keyfan/filter"
+	"github.com/keyfan/keyfan/internal/text"
+)
+
+func patterns(field func(*Settings) *[]filter.Pattern) func(*Settings, *value) error {
+	return func(s *Settings, v *value) error {
+		var all []filter.Pattern
+		for _, it := range v.items {
+			some, err := it.patterns()
+			if err != nil {
+				return err
+			}
+			all = append(all, some...)
+		}
+		*field(s) = append(*field(s), all...)
+		return nil
+	}
+}
+
+func (it item) patterns() ([]filter.Pattern, error) {
+	if it.whole {
+		p := filter.Pattern{Text: it.text}
+		if it.since != "" {
+			var err error
+			if p.Since, err = text.ParseTime(it.since); err != nil {
+				return nil, fmt.Errorf("since of %q: %w", it.text, err)
+			}
+		}
+		return []filter.Pattern{p}, nil
+	}
+	var all []filter.Pattern
+	for _, line := range lines(it.text) {
+		parts, err := split(line)
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			all = append(all, filter.Pattern{Text: part})
+		}
+	}
+	return all, nil
+}
+
+// lines returns the lines of s that are not blank, trimmed.
+func lines(s string) []string {
+	var all []string
+	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = strings.TrimSpace(line); line != "" {
+			all = append(all, line)
+		}
+	}
+	return all
+}
+
+// split cuts a comma-separated list of patterns. It refuses a comma that could
+// as well belong to a regexp, since either guess would silently lose keys.
+func split(line string) ([]string, error) {
+	if strings.HasPrefix(line, `["`) || strings.HasPrefix(line, `['`) {
+		return nil, fmt.Errorf("%q looks like a JSON list: write the patterns with commas alone, as in a,b", line)
+	}
+	var all []string
+	for rest := strings.TrimSpace(line); rest != ""; {
+		isRegexp := strings.HasPrefix(rest, "re:")
+		end, closed := patternEnd(rest, isRegexp)
+		pattern := strings.TrimSpace(rest[:end])
+		if !closed && strings.Contains(pattern, ",") {
+			return nil, fmt.Errorf("%q opens a bracket and never closes it, so its commas cannot be read: close it, or put a backslash before it", pattern)
+		}
+		rest = strings.TrimSpace(strings.TrimPrefix(rest[end:], ","))
+		if isRegexp && rest != "" && !strings.HasPrefix(rest, "re:") && !strings.HasPrefix(rest, "hex:") {
+			return nil, fmt.Errorf("the comma after %q may end the regexp or belong to it: put the regexp last, or write [,] for a comma in it", pattern)
+		}
+		if pattern != "" {
+			all = append(all, pattern)
+		}
+	}
+	return all, nil
+}
+
+// patternEnd finds the first comma that is neither escaped nor in brackets, or
+// else the end of s, and says whether all brackets are closed there.
+func patternEnd(s string, isRegexp bool) (end int, closed bool) {
+	depth, inClass := 0, false
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '\\':
+			i++
+		case inClass:
+			inClass = c != ']'
+		case c == '[':
+			inClass = true
+		case c == '{' || (c == '(' && isRegexp):
+			depth++
+		case c == '}' || (c == ')' && isRegexp):
+			depth = max(depth-1, 0)
+		case c == ',' && depth == 0:
+			return i, true
+		}
+	}
+	return len(s), depth == 0 && !inClass
+}
+
+// patternFiles reads files of one pattern a line. With needed, an empty file
+// is refused: no keys would mean all keys.
+func patternFiles(field func(*Settings) *[]filter.Pattern, needed bool) func(*Settings, *value) error {
+	return func(s *Settings, v *value) error {
+		for _, it := range v.items {
+			name := v.path(strings.TrimSpace(it.text))
+			if name == "" {
+				continue
+			}
+			some, err := readPatterns(name)
+			if err != nil {
+				return err
+			}
+			if needed && len(some) == 0 {
+				return fmt.Errorf("%s has no patterns: write one a line, or * to take every key", name)
+			}
+			*field(s) = append(*field(s), some...)
+		}
+		return nil
+	}
+}
+
+func readPatterns(name string) ([]filter.Pattern, error) {
+	data, err := text.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	var all []filter.Pattern
+	for _, line := range lines(string(data)) {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return nil, fmt.Errorf("%s: %.80q is not UTF-8 text: save the file as UTF-8, and write binary keys as hex:", name, line)
+		}
+		// The space tells a comment from a key such as #general.
+		if line != "#" && !strings.HasPrefix(line, "# ") {
+			all = append(all, filter.Pattern{Text: line})
+		}
+	}
+	return all, nil
+}

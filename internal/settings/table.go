@@ -1,0 +1,122 @@
+package settings
+
+import (
+	"io/fs"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/keyfan/keyfan/filter"
+	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/proxy"
+)
+
+// A setting is one flag, with its variable and its field in the file.
+type setting struct {
+	name  string
+	scope Scope
+	kind  kind
+	// twin is another way to give the same thing, as a file is for a password.
+	twin string
+	// shown is the default as --help gives it; proxy.DefaultConfig has the value.
+	shown string
+	// usage names the flag's argument in backquotes.
+	usage string
+	set   func(*Settings, *value) error
+}
+
+type kind uint8
+
+const (
+	list      kind = 1 << iota // takes several values
+	boolean                    // a flag without an argument
+	perStream                  // a stream may set it too
+	notInFile
+)
+
+// to makes a setter from a field and the parser of its text.
+func to[T any](field func(*Settings) *T, parse func(string) (T, error)) func(*Settings, *value) error {
+	return func(s *Settings, v *value) (err error) {
+		*field(s), err = parse(v.text())
+		return err
+	}
+}
+
+var configFile = &setting{name: "config", scope: Run | Sidecar, kind: notInFile, usage: "YAML `file` of settings, by these names in snake_case",
+	set: func(*Settings, *value) error { return nil }} // Load has read it by now
+
+// table is every setting, in the order of --help.
+var table = slices.Concat([]*setting{configFile}, sourceSettings, keySettings, limitSettings, serveSettings, kafkaSettings)
+
+func lookup(name string) *setting {
+	return table[slices.IndexFunc(table, func(def *setting) bool { return def.name == name })]
+}
+
+var sourceSettings = []*setting{
+	{name: "brokers", scope: Kafka, kind: list, shown: "localhost:9092", usage: "Kafka `addresses`, comma-separated", set: words(func(s *Settings) *[]string { return &s.Brokers })},
+	{name: "topic", scope: Topic, usage: "`name` of the shared topic (required)", set: to(func(s *Settings) *string { return &s.Topic }, plain)},
+	{name: "group", scope: Group, usage: "`name` of the consumer group (required)", set: to(func(s *Settings) *string { return &s.Group }, plain)},
+	{name: "dead-letter-topic", scope: Group, usage: "`name` of the topic for tasks that have spent their attempts", set: to(func(s *Settings) *string { return &s.DeadLetterTopic }, plain)},
+	{name: "start", scope: serve, shown: "earliest", usage: "`where` a new group begins: earliest, latest, a time, an age (2h) or group:NAME", set: to(func(s *Settings) *proxy.Start { return &s.Start }, parseStart)},
+	{name: "until", scope: serve, shown: "never", usage: "finish the tasks before this `time`, or now, then exit", set: to(func(s *Settings) *proxy.Until { return &s.Until }, parseUntil)},
+}
+
+func keys(s *Settings) *[]filter.Pattern    { return &s.Keys }
+func exclude(s *Settings) *[]filter.Pattern { return &s.Exclude }
+
+var keySettings = []*setting{
+	{name: "keys", twin: "keys-file", scope: serve, kind: list | perStream, shown: "all", usage: "`patterns` of the keys to take: exact, glob, re:REGEXP or hex:BYTES", set: patterns(keys)},
+	{name: "keys-file", twin: "keys", scope: serve, kind: list | perStream, usage: "`file` of patterns to take, one a line", set: patternFiles(keys, true)},
+	{name: "exclude", twin: "exclude-file", scope: serve, kind: list | perStream, usage: "`patterns` of the keys to leave; they beat --keys", set: patterns(exclude)},
+	{name: "exclude-file", twin: "exclude", scope: serve, kind: list | perStream, usage: "`file` of patterns to leave, one a line", set: patternFiles(exclude, false)},
+}
+
+var limitSettings = []*setting{
+	{name: "lease", scope: serve, kind: perStream, shown: "1m", usage: "`duration` in which a worker must ack or extend a task", set: to(func(s *Settings) *time.Duration { return &s.Lease }, text.ParseDuration)},
+	{name: "max-run", scope: serve, kind: perStream, shown: "none", usage: "`duration` past which an attempt can no longer be extended", set: to(func(s *Settings) *time.Duration { return &s.MaxRun }, orNone(text.ParseDuration))},
+	{name: "concurrency", scope: serve, kind: perStream, shown: "1", usage: "`number` of one key's tasks that may run at once; 1 keeps order, 0 is no limit", set: to(func(s *Settings) *int { return &s.Concurrency }, orNone(parseCount))},
+	{name: "max-attempts", scope: serve, kind: perStream, shown: "10", usage: "`number` of attempts before a task goes to the dead-letter topic", set: to(func(s *Settings) *int { return &s.MaxAttempts }, parseCount)},
+	{name: "backoff", scope: serve, kind: perStream, shown: "1s", usage: "`duration` before the first retry; it doubles with each attempt", set: to(func(s *Settings) *time.Duration { return &s.Backoff }, text.ParseDuration)},
+	{name: "max-backoff", scope: serve, kind: perStream, shown: "5m", usage: "longest `duration` before a retry", set: to(func(s *Settings) *time.Duration { return &s.MaxBackoff }, text.ParseDuration)},
+	{name: "rate", scope: serve, kind: perStream, shown: "none", usage: "highest `rate` of a stream's tasks on each owning pod, such as 500/s", set: to(func(s *Settings) *float64 { return &s.Rate }, orNone(text.ParseRate))},
+	{name: "key-rate", scope: serve, kind: perStream, shown: "none", usage: "highest `rate` of one key's tasks, such as 30/m", set: to(func(s *Settings) *float64 { return &s.KeyRate }, orNone(text.ParseRate))},
+	{name: "max-in-flight", scope: serve, kind: perStream, shown: "none", usage: "highest `number` of a stream's running tasks on each owning pod", set: to(func(s *Settings) *int { return &s.MaxInFlight }, orNone(parseCount))},
+}
+
+var serveSettings = []*setting{
+	{name: "socket", twin: "url", scope: serve | Sidecar, usage: "`path` of the worker API's unix socket (default keyfan.sock in the temporary folder)", set: setSocket},
+	{name: "url", twin: "socket", scope: Sidecar, kind: notInFile, usage: "`URL` of the sidecar's --listen address, in place of the socket", set: to(func(s *Settings) *string { return &s.URL }, plain)},
+	{name: "socket-mode", scope: serve, shown: "0660", usage: "octal `mode` of the socket", set: to(func(s *Settings) *fs.FileMode { return &s.SocketMode }, parseMode)},
+	{name: "socket-group", scope: serve, usage: "`group` that owns the socket, by name or number", set: to(func(s *Settings) *string { return &s.SocketGroup }, plain)},
+	{name: "listen", scope: serve, shown: "off", usage: "`address` that serves the worker API on TCP; beyond loopback it needs --token-file", set: to(func(s *Settings) *string { return &s.Listen }, orNone(plain))},
+	{name: "token-file", scope: serve | Sidecar, usage: "`file` with the bearer token of the worker API on TCP", set: path(func(s *Settings) *string { return &s.TokenFile })},
+	{name: "admin", scope: serve, shown: "127.0.0.1:9467", usage: "`address` of the probes, metrics and status page, or off", set: to(func(s *Settings) *string { return &s.Admin }, orNone(plain))},
+	{name: "expose-keys", scope: serve, kind: boolean, usage: "show key names on the admin port too", set: to(func(s *Settings) *bool { return &s.ExposeKeys }, parseBool)},
+	{name: "peer-listen", scope: serve, shown: "auto", usage: "`address` on which the group's other members reach this one, auto or off", set: to(func(s *Settings) *string { return &s.PeerListen }, parsePeerListen)},
+	{name: "peer-advertise", scope: serve, usage: "`address` that peers dial, where it differs from --peer-listen", set: to(func(s *Settings) *string { return &s.PeerAdvertise }, plain)},
+	{name: "name", scope: serve, usage: "this pod's `name` in status and logs (default the host name)", set: to(func(s *Settings) *string { return &s.Name }, plain)},
+	{name: "buffer", scope: serve, shown: "64MiB", usage: "`size` of the memory for tasks", set: to(func(s *Settings) *int64 { return &s.Buffer }, text.ParseBytes)},
+	{name: "fetch-rate", scope: serve, shown: "learned", usage: "highest `rate` of reading from each broker, such as 5MB/s", set: to(func(s *Settings) *int64 { return &s.FetchRate }, orNone(parseByteRate))},
+	{name: "session-timeout", scope: serve, shown: "20s", usage: "`duration` after which a silent member loses its partitions", set: to(func(s *Settings) *time.Duration { return &s.SessionTimeout }, text.ParseDuration)},
+	{name: "drain-timeout", scope: serve, shown: "10s", usage: "`duration` for which a stop waits for open leases", set: to(func(s *Settings) *time.Duration { return &s.DrainTimeout }, text.ParseDuration)},
+	{name: "log-level", scope: serve, shown: "info", usage: "lowest `level` to log: debug, info, warn or error", set: to(func(s *Settings) *slog.Level { return &s.LogLevel }, parseLevel)},
+	{name: "log-format", scope: serve, shown: "text", usage: "`format` of the log: text or json", set: to(func(s *Settings) *bool { return &s.LogJSON }, parseIsJSON)},
+}
+
+var kafkaSettings = []*setting{
+	{name: "client-id", scope: Kafka, usage: "Kafka client `id`; {pod} becomes the pod's name (default keyfan-GROUP for a sidecar, else keyfan-cli)", set: to(func(s *Settings) *string { return &s.ClientID }, plain)},
+	{name: "tls", scope: Kafka, kind: boolean, usage: "use TLS to the brokers", set: to(func(s *Settings) *bool { return &s.TLS.Enabled }, parseBool)},
+	{name: "tls-ca-file", scope: Kafka, usage: "PEM `file` of the authorities to trust, in place of the system's", set: path(func(s *Settings) *string { return &s.TLS.CAFile })},
+	{name: "tls-cert-file", scope: Kafka, usage: "PEM `file` of the client certificate, for mutual TLS", set: path(func(s *Settings) *string { return &s.TLS.CertFile })},
+	{name: "tls-key-file", scope: Kafka, usage: "PEM `file` of the client certificate's key", set: path(func(s *Settings) *string { return &s.TLS.KeyFile })},
+	{name: "sasl-mechanism", scope: Kafka, usage: "SASL `mechanism`: plain, scram-sha-256, scram-sha-512 or oauthbearer", set: to(func(s *Settings) *string { return &s.SASL.Mechanism }, orNone(parseMechanism))},
+	{name: "sasl-username", scope: Kafka, usage: "SASL user's `name`", set: to(func(s *Settings) *string { return &s.SASL.Username }, plain)},
+	{name: "sasl-password", twin: "sasl-password-file", scope: Kafka, usage: "SASL `password`; other users can read a flag, so prefer the variable or the file", set: secret(func(s *Settings) *string { return &s.SASL.Password })},
+	{name: "sasl-password-file", twin: "sasl-password", scope: Kafka, usage: "`file` with the SASL password", set: path(func(s *Settings) *string { return &s.SASL.PasswordFile })},
+	{name: "sasl-token-file", twin: "sasl-token-url", scope: Kafka, usage: "`file` with the token for oauthbearer", set: path(func(s *Settings) *string { return &s.SASL.TokenFile })},
+	{name: "sasl-token-url", twin: "sasl-token-file", scope: Kafka, usage: "`URL` that gives tokens for oauthbearer against client credentials", set: to(func(s *Settings) *string { return &s.SASL.TokenURL }, plain)},
+	{name: "sasl-client-id", scope: Kafka, usage: "OAuth client `id`", set: to(func(s *Settings) *string { return &s.SASL.ClientID }, plain)},
+	{name: "sasl-client-secret", twin: "sasl-client-secret-file", scope: Kafka, usage: "OAuth client `secret`; prefer the variable or the file", set: secret(func(s *Settings) *string { return &s.SASL.ClientSecret })},
+	{name: "sasl-client-secret-file", twin: "sasl-client-secret", scope: Kafka, usage: "`file` with the OAuth client secret", set: path(func(s *Settings) *string { return &s.SASL.ClientSecretFile })},
+	{name: "sasl-scopes", scope: Kafka, kind: list, usage: "OAuth `scopes`, comma-separated", set: words(func(s *Settings) *[]string { return &s.SASL.Scopes })},
+}
