@@ -22,6 +22,9 @@ import (
 type Pattern struct {
 	Text  string
 	Since time.Time // unless zero, only records stamped at or after it match
+	// Before, unless zero, matches only records stamped earlier. As an
+	// exclusion, it lets a stream of "*" take a key over at that time.
+	Before time.Time
 }
 
 // Stream names a set of keys. A key that Exclude keeps out of this stream may
@@ -54,10 +57,13 @@ type rule struct {
 	pattern.Pattern
 	text    string
 	since   int64 // milliseconds, inclusive
+	last    int64 // milliseconds, inclusive
 	stream  int   // everyStream for a top-level exclusion
 	exclude bool
 	hit     atomic.Bool // it has matched a key, at any timestamp
 }
+
+func (r *rule) holdsAt(timestamp int64) bool { return r.since <= timestamp && timestamp <= r.last }
 
 const everyStream = -1
 
@@ -116,7 +122,7 @@ func (f *Filter) decide(e *entry, general *set, timestamp int64) int {
 			r.hit.Store(true)
 		}
 		switch {
-		case timestamp < r.since:
+		case !r.holdsAt(timestamp):
 		case r.stream == everyStream:
 			dropped = true
 		case r.exclude:
@@ -133,7 +139,7 @@ func (f *Filter) decide(e *entry, general *set, timestamp int64) int {
 	}
 	first = -1
 	f.each(e, general, func(r *rule) {
-		if first < 0 && !r.exclude && timestamp >= r.since && !excluded.has(r.stream) {
+		if first < 0 && !r.exclude && r.holdsAt(timestamp) && !excluded.has(r.stream) {
 			first = r.stream
 		}
 	})

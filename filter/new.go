@@ -17,6 +17,7 @@ const (
 	maxStreams  = 64 * len(set{})
 	maxGeneral  = 64 * len(set{})
 	always      = math.MinInt64 // the since of a rule without one
+	forever     = math.MaxInt64 // the last of a rule without a Before
 )
 
 // New compiles a filter. Records that match exclude belong to no stream. It
@@ -66,9 +67,15 @@ func (f *Filter) parse(patterns []Pattern, stream int, exclude bool) error {
 		if err != nil {
 			return fmt.Errorf("pattern %.80q: %w", p.Text, err)
 		}
-		r := &rule{Pattern: parsed, text: p.Text, since: always, stream: stream, exclude: exclude}
+		r := &rule{Pattern: parsed, text: p.Text, since: always, last: forever, stream: stream, exclude: exclude}
 		if !p.Since.IsZero() {
 			r.since = p.Since.Add(time.Millisecond - 1).UnixMilli() // rounded up
+		}
+		if !p.Before.IsZero() {
+			r.last = p.Before.Add(-1).UnixMilli()
+		}
+		if r.last < r.since {
+			return fmt.Errorf("pattern %.80q: its before is not later than its since, so it can match nothing", p.Text)
 		}
 		f.rules = append(f.rules, r)
 	}
@@ -117,7 +124,7 @@ func (f *Filter) index() {
 			f.general = append(f.general, r)
 		case pattern.All:
 			f.all = append(f.all, r)
-			f.restTimed = f.restTimed || r.since != always
+			f.restTimed = f.restTimed || r.since != always || r.last != forever
 		}
 	}
 	f.exact, f.prefixes = newExactKeys(exact), newPrefixes(prefix)
@@ -137,6 +144,9 @@ func fingerprint(rules []*rule) uint32 {
 	var unordered, ordered []string
 	for _, r := range rules {
 		line := fmt.Sprintf("%d %t %d %d %x", r.stream, r.exclude, r.since, r.Kind, r.Literal)
+		if r.last != forever {
+			line += fmt.Sprintf(" %d", r.last)
+		}
 		if r.Kind == pattern.General && !r.exclude {
 			ordered = append(ordered, line)
 		} else {

@@ -195,6 +195,8 @@ func (f *file) pattern(n *yaml.Node, field string) item {
 			it.text = e.value.Value
 		case name == "since" && e.value.Value != "":
 			it.since = e.value.Value
+		case name == "before" && e.value.Value != "":
+			it.before = e.value.Value
 		default:
 			f.fail(e.key, "%s: expected {pattern: KEY, since: TIME}, but %q is unknown or has no value; a glob with braces needs quotes", field, e.key.Value)
 			return it

@@ -33,6 +33,12 @@ func (it item) patterns() ([]filter.Pattern, error) {
 				return nil, fmt.Errorf("since of %q: %w", it.text, err)
 			}
 		}
+		if it.before != "" {
+			var err error
+			if p.Before, err = text.ParseTime(it.before); err != nil {
+				return nil, fmt.Errorf("before of %q: %w", it.text, err)
+			}
+		}
 		return []filter.Pattern{p}, nil
 	}
 	var all []filter.Pattern

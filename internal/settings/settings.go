@@ -173,8 +173,9 @@ type value struct {
 
 type item struct {
 	text  string
-	whole bool   // an entry of a list in the file: never split or trimmed
-	since string // of a {pattern, since} entry
+	whole bool // an entry of a list in the file: never split or trimmed
+	// since and before are of a {pattern, since, before} entry.
+	since, before string
 }
 
 // raw is the text of a setting that takes one value: a flag's last use counts.
