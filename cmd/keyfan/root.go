@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newInstallCommand(),
 		newVersionCommand(),
 	)
 	return root
