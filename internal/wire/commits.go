@@ -112,7 +112,7 @@ func (c *Client) CommitMemberless(ctx context.Context, group string, commits []C
 			Partition: commit.Partition, Offset: commit.Offset, LeaderEpoch: commit.Epoch, Metadata: &commit.Metadata,
 		})
 	}
-	return c.atCoordinator(ctx, group, func(broker int32) error {
+	err := c.atCoordinator(ctx, group, func(broker int32) error {
 		r, err := c.Do(ctx, broker, req)
 		if err != nil {
 			return err
@@ -139,6 +139,7 @@ func (c *Client) CommitMemberless(ctx context.Context, group string, commits []C
 		}
 		return nil
 	})
+	return Needs(err, "Read", "group", group) // which grants Describe too
 }
 
 func groupError(err error, operation, group string) error {

@@ -6,10 +6,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyfan/keyfan/internal/text"
 )
 
 // connect dials and shakes hands. The Transport could do TLS and SASL, but it
@@ -101,7 +102,7 @@ func (t TLS) load(address string) (*tls.Config, error) {
 }
 
 func readText(flag, path string) ([]byte, error) {
-	b, err := os.ReadFile(path)
+	b, err := text.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
