@@ -188,3 +188,32 @@ func (s *Selection) UnmarshalJSON(data []byte) error {
 	s.One, s.Topic, s.Partition, s.Offset = true, in.Topic, *in.Partition, *in.Offset
 	return nil
 }
+
+// orEmpty makes a list encode as [] and never as null, so that clients need no special case.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// MarshalJSON writes empty lists as [].
+func (g Group) MarshalJSON() ([]byte, error) {
+	type plain Group
+	g.Streams, g.Members = orEmpty(g.Streams), orEmpty(g.Members)
+	return json.Marshal(plain(g))
+}
+
+// MarshalJSON writes empty lists as [].
+func (m Member) MarshalJSON() ([]byte, error) {
+	type plain Member
+	m.Streams, m.Partitions, m.Brokers = orEmpty(m.Streams), orEmpty(m.Partitions), orEmpty(m.Brokers)
+	return json.Marshal(plain(m))
+}
+
+// MarshalJSON writes an empty list as [].
+func (l KeyList) MarshalJSON() ([]byte, error) {
+	type plain KeyList
+	l.Keys = orEmpty(l.Keys)
+	return json.Marshal(plain(l))
+}

@@ -1,0 +1,213 @@
+// Package api serves the worker API: JSON over HTTP/1.1, on a unix socket and
+// on TCP. docs/openapi.yaml describes it.
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// Config says where to listen and what to serve.
+type Config struct {
+	Socket      string      // the unix socket's path; empty for none
+	SocketMode  fs.FileMode // 0 for 0660
+	SocketGroup string      // a name or number; empty leaves the group alone
+	Listen      string      // a TCP address; empty for none
+	TokenFile   string      // the bearer token for TCP; required unless Listen is loopback
+	Sidecar     work.Sidecar
+	Log         *slog.Logger
+}
+
+// The limits of a request, as docs/api.md states them.
+const (
+	maxHead        = 8 << 10
+	maxBody        = 4 << 20
+	maxConnections = 10_000           // for each listener
+	transferTime   = 30 * time.Second // to receive a request, or to send a reply
+	// idleTime is long because a worker may keep its connection through a
+	// whole task, and not every client redials one that it finds closed.
+	idleTime = 7 * 24 * time.Hour
+)
+
+// Server is a running worker API.
+type Server struct {
+	sidecar work.Sidecar
+	log     *slog.Logger
+	token   *token // nil where TCP needs none
+
+	socket *socket      // nil for none
+	tcp    net.Listener // nil for none
+
+	// pulls ends when Close begins, and calls when Close stops waiting.
+	pulls, calls       context.Context
+	endPulls, endCalls context.CancelFunc
+
+	accepting, serving sync.WaitGroup
+	mu                 sync.Mutex
+	conns              map[*conn]struct{}
+}
+
+// Listen binds the socket and the TCP address, and serves until Close.
+func Listen(cfg Config) (*Server, error) {
+	if cfg.Socket == "" && cfg.Listen == "" {
+		return nil, errors.New("workers have no way in: set --socket or --listen")
+	}
+	s := &Server{sidecar: cfg.Sidecar, log: cfg.Log, conns: map[*conn]struct{}{}}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	if err := s.bind(cfg); err != nil {
+		return nil, errors.Join(err, s.unbind())
+	}
+	s.calls, s.endCalls = context.WithCancel(context.Background())
+	s.pulls, s.endPulls = context.WithCancel(s.calls)
+	if s.socket != nil {
+		s.accepting.Go(func() { s.accept(s.socket, true) })
+	}
+	if s.tcp != nil {
+		s.accepting.Go(func() { s.accept(s.tcp, false) })
+	}
+	return s, nil
+}
+
+func (s *Server) bind(cfg Config) (err error) {
+	if cfg.Listen != "" {
+		if s.tcp, s.token, err = listenTCP(cfg.Listen, cfg.TokenFile, s.log); err != nil {
+			return fmt.Errorf("--listen %s: %w", cfg.Listen, err)
+		}
+	}
+	if cfg.Socket != "" {
+		if s.socket, err = listenSocket(cfg.Socket, cfg.SocketMode, cfg.SocketGroup); err != nil {
+			return fmt.Errorf("--socket %s: %w", cfg.Socket, err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) unbind() (err error) {
+	if s.tcp != nil {
+		err = s.tcp.Close()
+	}
+	if s.socket != nil {
+		err = errors.Join(err, s.socket.Close())
+	}
+	return err
+}
+
+// Addr is the bound TCP address, or nil.
+func (s *Server) Addr() net.Addr {
+	if s.tcp == nil {
+		return nil
+	}
+	return s.tcp.Addr()
+}
+
+// accept stands in for fasthttp's Serve, which gives up when the process is
+// out of descriptors, and whose Shutdown cannot end a connection in use.
+func (s *Server) accept(ln net.Listener, unix bool) {
+	server := s.httpServer(unix)
+	for {
+		raw, err := ln.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.log.Warn("cannot accept a worker's connection", "error", err)
+			select {
+			case <-s.pulls.Done():
+			case <-time.After(time.Second):
+			}
+			continue
+		}
+		c := newConn(raw.(stream), unix)
+		s.mu.Lock()
+		s.conns[c] = struct{}{}
+		s.mu.Unlock()
+		s.serving.Go(func() { s.serve(server, c) })
+	}
+}
+
+func (s *Server) serve(server *fasthttp.Server, c *conn) {
+	// What goes wrong here is the client's doing, and it has been told where possible.
+	_ = server.ServeConn(c)
+	if c.writeFailed {
+		s.release(c.granted)
+	}
+	c.replied()
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+}
+
+func (s *Server) httpServer(unix bool) *fasthttp.Server {
+	server := &fasthttp.Server{
+		Handler:      s.handle,
+		ErrorHandler: unreadable,
+		ConnState: func(c net.Conn, state fasthttp.ConnState) {
+			if state == fasthttp.StateIdle {
+				c.(*conn).replied()
+			}
+		},
+		Concurrency:                  maxConnections,
+		ReadBufferSize:               maxHead,
+		MaxRequestBodySize:           maxBody,
+		ReadTimeout:                  transferTime,
+		WriteTimeout:                 transferTime,
+		IdleTimeout:                  idleTime,
+		DisablePreParseMultipartForm: true,
+		NoDefaultServerHeader:        true,
+		NoDefaultDate:                true,
+		SecureErrorLogMessage:        true, // keeps a request's bytes, and so its token, out of errors
+		Logger:                       slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	if unix {
+		// Some clients send the socket's path as Host, which fasthttp would refuse.
+		server.HeaderReceived = func(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+			h.SetHost("localhost")
+			return fasthttp.RequestConfig{}
+		}
+	}
+	return server
+}
+
+// Close stops listening, removes the socket and answers waiting pulls as
+// draining. Other calls under way may finish until ctx ends.
+func (s *Server) Close(ctx context.Context) error {
+	s.endPulls()
+	defer s.endCalls()
+	err := s.unbind()
+	if errors.Is(err, net.ErrClosed) {
+		err = nil // closed before
+	}
+	s.accepting.Wait()
+
+	// A connection that can read no more ends after the reply that it owes.
+	s.eachConn(stream.CloseRead)
+	stop := context.AfterFunc(ctx, func() {
+		s.endCalls()
+		s.eachConn(stream.Close)
+	})
+	s.serving.Wait()
+	if !stop() {
+		err = errors.Join(err, fmt.Errorf("closing the worker API: %w", ctx.Err()))
+	}
+	return err
+}
+
+func (s *Server) eachConn(end func(stream) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		_ = end(c.stream) // fails only where the connection has ended already
+	}
+}
