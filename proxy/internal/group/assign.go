@@ -1,0 +1,138 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// subscription is what a member tells the leader when it joins.
+type subscription struct {
+	Peer
+	topics     []string
+	claims     []Partition // owned now
+	generation int32       // the last in which the claims were confirmed
+}
+
+// plan is the leader's decision for one generation. Every member gets all of it.
+type plan struct {
+	members []Peer // sorted by id
+	owners  map[Partition]string
+	// stale members claimed a partition against a newer claim. They must drop
+	// everything without a commit.
+	stale []string
+	// moving says that partitions are in transit, so another generation follows.
+	moving bool
+}
+
+// assign spreads each topic's partitions evenly over the members that take
+// them, moving as few as it can. A partition that must move goes to nobody: its
+// owner lets go and rejoins, and the next generation places it.
+func assign(subs []subscription, sizes map[string]int) plan {
+	subs = slices.SortedFunc(slices.Values(subs), func(a, b subscription) int { return cmp.Compare(a.ID, b.ID) })
+	holders, stale := settleClaims(subs)
+	p := plan{owners: map[Partition]string{}, stale: slices.Sorted(maps.Keys(stale))}
+	for _, s := range subs {
+		p.members = append(p.members, s.Peer)
+	}
+	for topic, size := range sizes {
+		targets := make([]string, size)
+		for i := range targets {
+			targets[i] = holders[Partition{topic, int32(i)}]
+		}
+		takers, draining := candidates(subs, topic)
+		spread(targets, takers, draining)
+		for i, target := range targets {
+			part := Partition{topic, int32(i)}
+			holder, held := holders[part]
+			if target != "" && !stale[target] && (!held || holder == target) {
+				p.owners[part] = target
+			} else if target != "" {
+				p.moving = true
+			}
+		}
+	}
+	return p
+}
+
+// settleClaims finds who holds each claimed partition. The newer generation
+// wins a dispute, and then the earlier of subs.
+func settleClaims(subs []subscription) (holders map[Partition]string, stale map[string]bool) {
+	holders, stale = map[Partition]string{}, map[string]bool{}
+	newestFirst := func(a, b subscription) int { return cmp.Compare(b.generation, a.generation) }
+	for _, s := range slices.SortedStableFunc(slices.Values(subs), newestFirst) {
+		for _, part := range s.claims {
+			if holder, held := holders[part]; !held {
+				holders[part] = s.ID
+			} else if holder != s.ID {
+				stale[s.ID] = true
+			}
+		}
+	}
+	return holders, stale
+}
+
+// candidates lists the members that may own a topic's partitions. They are
+// draining ones only where there are no others.
+func candidates(subs []subscription, topic string) (ids []string, draining bool) {
+	byDraining := map[bool][]string{}
+	for _, s := range subs {
+		if slices.Contains(s.topics, topic) {
+			byDraining[s.Draining] = append(byDraining[s.Draining], s.ID)
+		}
+	}
+	draining = len(byDraining[false]) == 0
+	return byDraining[draining], draining
+}
+
+// spread turns each partition's holder, or "", into the taker that should own
+// it. With keep, takers give up nothing: a move between members that are all
+// about to leave gains nothing.
+func spread(targets, takers []string, keep bool) {
+	if len(takers) == 0 {
+		clear(targets)
+		return
+	}
+	held := map[string]int{}
+	for _, holder := range targets {
+		held[holder]++
+	}
+	// The larger shares go to those who hold most, so that the fewest move.
+	slices.SortStableFunc(takers, func(a, b string) int { return cmp.Compare(held[b], held[a]) })
+	room := map[string]int{}
+	for i, id := range takers {
+		room[id] = len(targets) / len(takers)
+		if i < len(targets)%len(takers) {
+			room[id]++
+		}
+	}
+	for i, holder := range targets {
+		if left, takes := room[holder]; takes && (left > 0 || keep) {
+			room[holder]--
+		} else {
+			targets[i] = ""
+		}
+	}
+	for i := range targets {
+		if targets[i] == "" {
+			targets[i] = slices.MaxFunc(takers, func(a, b string) int { return cmp.Compare(room[a], room[b]) })
+			room[targets[i]]--
+		}
+	}
+}
+
+// share lists a member's partitions in order.
+func (p plan) share(id string) []Partition {
+	var parts []Partition
+	for part, owner := range p.owners {
+		if owner == id {
+			parts = append(parts, part)
+		}
+	}
+	slices.SortFunc(parts, comparePartitions)
+	return parts
+}
+
+func comparePartitions(a, b Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+}

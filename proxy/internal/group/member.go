@@ -1,0 +1,219 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wire"
+)
+
+const (
+	stopTimeout  = 8 * time.Second // for the last Revoke
+	leaveTimeout = 2 * time.Second
+)
+
+// Config describes a member. Only DeadLetterTopic and Log are optional.
+type Config struct {
+	Client          *wire.Client
+	Group           string
+	Topic           string
+	DeadLetterTopic string
+	SessionTimeout  time.Duration
+	Self            Peer // its ID is ignored
+	Handler         Handler
+	Log             *slog.Logger
+}
+
+// Report is how a member stands.
+type Report struct {
+	State      string // status.Connecting, Joining or Joined
+	ID         string
+	Problem    string // what is wrong now, if anything
+	Rebalances int64
+}
+
+// Member is one sidecar's place in its group. It is safe for concurrent use.
+type Member struct {
+	cfg         Config
+	coordinator coordinator
+	topics      topicSizes
+
+	term       atomic.Pointer[term] // nil until Run
+	draining   atomic.Bool
+	rebalances atomic.Int64
+	committing chan struct{} // full from a commit's turn until Kafka's answer
+
+	mu       sync.Mutex
+	problems map[string]string // by what they concern
+}
+
+// New makes a member. It does nothing until Run.
+func New(cfg Config) *Member {
+	cfg.Log = cmp.Or(cfg.Log, slog.Default())
+	m := &Member{
+		cfg:         cfg,
+		coordinator: coordinator{client: cfg.Client, group: cfg.Group},
+		topics:      topicSizes{client: cfg.Client},
+		committing:  make(chan struct{}, 1),
+		problems:    map[string]string{},
+	}
+	m.draining.Store(cfg.Self.Draining)
+	return m
+}
+
+// Run keeps the member in its group until ctx ends, then revokes everything and
+// leaves. It rides out every trouble but a group name or session timeout that
+// the broker refuses, which it returns.
+func (m *Member) Run(ctx context.Context) error {
+	// Requests outlive ctx, so that the last commit gets through.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, end) })()
+
+	for ctx.Err() == nil {
+		switch err := m.serve(ctx, life); {
+		case errors.Is(err, wire.InvalidSessionTimeout), errors.Is(err, wire.InvalidGroupID):
+			return err
+		case errors.Is(err, errForeign):
+			m.note("group", err)
+			sleep(ctx, topicInterval)
+		}
+	}
+	return nil
+}
+
+// serve runs one term, and returns why it ended.
+func (m *Member) serve(ctx, life context.Context) error {
+	t := newTerm(life, m.cfg.SessionTimeout)
+	m.term.Store(t)
+	var background sync.WaitGroup
+	background.Go(func() { m.heartbeats(t) })
+	background.Go(func() { m.watchTopics(t) })
+
+	for ctx.Err() == nil && t.ctx.Err() == nil {
+		// A join goes on while the member stops. Once it has been sent, the last
+		// commit may need the generation that it brings.
+		joined := make(chan View, 1)
+		background.Go(func() { m.rejoin(t, joined) })
+		select {
+		case view := <-joined:
+			m.follow(t, view)
+		case <-ctx.Done():
+		case <-t.ctx.Done():
+		}
+		select {
+		case <-t.due:
+		case <-ctx.Done():
+		case <-t.ctx.Done():
+		}
+	}
+
+	if t.ctx.Err() == nil {
+		m.revoke(t, t.claims())
+	} else if t.followed {
+		m.cfg.Log.Warn("lost the place in the group, so partitions are dropped without a commit", "partitions", len(t.claims()), "cause", context.Cause(t.ctx))
+		m.cfg.Handler.Lost()
+		m.cfg.Handler.Changed(View{})
+	}
+	t.end(nil)
+	background.Wait()
+	m.leave(context.WithoutCancel(ctx), t)
+	return context.Cause(t.ctx)
+}
+
+// follow takes the handler into a new generation.
+func (m *Member) follow(t *term, view View) {
+	gained, dropped := t.take(plan{owners: view.Owners}.share(view.Self))
+	t.followed = true
+	m.rebalances.Add(1)
+	m.cfg.Log.Info("joined the group", "generation", view.Generation, "members", len(view.Members),
+		"partitions", len(t.claims())-len(dropped), "gained", len(gained), "giving_up", len(dropped))
+	if len(gained) > 0 {
+		m.cfg.Handler.Assigned(gained)
+	}
+	m.cfg.Handler.Changed(view)
+	if len(dropped) > 0 {
+		m.revoke(t, dropped)
+		t.rejoin()
+	}
+}
+
+func (m *Member) revoke(t *term, parts []Partition) {
+	if len(parts) == 0 {
+		return
+	}
+	// The rest of the group waits a little longer than this.
+	ctx, cancel := context.WithTimeout(t.ctx, t.session)
+	defer cancel()
+	m.cfg.Handler.Revoke(ctx, slices.Clone(parts))
+	t.release(parts)
+}
+
+// Fresh says whether the coordinator cannot have expelled this member by now, as
+// it confirmed the member less than a session timeout ago. It takes no lock.
+func (m *Member) Fresh(now time.Time) bool {
+	t := m.term.Load()
+	return t != nil && t.fresh(now)
+}
+
+// SetDraining tells the group whether this member is about to leave. A draining
+// member gives up its partitions where one that is not draining can take them.
+func (m *Member) SetDraining(draining bool) {
+	if m.draining.Swap(draining) == draining {
+		return
+	}
+	if t := m.term.Load(); t != nil {
+		t.rejoin()
+	}
+}
+
+// Report says how the member stands.
+func (m *Member) Report() Report {
+	r := Report{State: status.Connecting, Rebalances: m.rebalances.Load()}
+	if t := m.term.Load(); t != nil {
+		at := t.standing()
+		r.ID = at.id
+		if !at.joining && t.fresh(time.Now()) {
+			r.State = status.Joined
+		} else if m.coordinator.answering.Load() {
+			r.State = status.Joining
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r.Problem = strings.Join(slices.Compact(slices.Sorted(maps.Values(m.problems))), "; ")
+	return r
+}
+
+// note sets or clears the problem with one subject, and logs when it comes and goes.
+func (m *Member) note(subject string, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before, had := m.problems[subject]
+	switch {
+	case err != nil && err.Error() != before:
+		m.problems[subject] = err.Error()
+		m.cfg.Log.Warn("waiting for the "+subject, "error", err)
+	case err == nil && had:
+		delete(m.problems, subject)
+		m.cfg.Log.Info("no longer waiting for the " + subject)
+	}
+}
+
+// sleep waits, and says whether ctx is still live.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,167 @@
+package group
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const noGeneration = -1
+
+// A term is one unbroken membership, under one member id. The coordinator
+// expels a member that misses a generation, so within a term every leader has
+// seen our claims and none of our partitions has been anyone else's. Nothing
+// carries over to the next term.
+type term struct {
+	ctx     context.Context // ends with the term
+	end     context.CancelCauseFunc
+	session time.Duration
+	began   time.Time
+
+	due      chan struct{} // a rejoin is due
+	beat     chan struct{} // send a heartbeat now
+	followed bool          // the handler has seen this term; only Run's goroutine uses it
+
+	safeFor atomic.Int64 // we cannot be expelled before began plus this duration
+
+	mu sync.Mutex
+	at standing
+	// heard is when the last request that renewed the session was sent. calm is a
+	// time before which the coordinator's rebalance timer cannot have started.
+	heard, calm time.Time
+	owned       map[Partition]int32 // to the generation that brought the partition
+}
+
+// standing is a term's place in the protocol.
+type standing struct {
+	id      string
+	joined  int32 // the generation of the last JoinGroup: heartbeats carry it
+	synced  int32 // the generation of the last SyncGroup: commits carry it
+	fenced  int32 // a generation in which a commit went unanswered
+	joining bool
+	moving  bool // partitions are in transit, so another rebalance is near
+}
+
+func newTerm(life context.Context, session time.Duration) *term {
+	t := &term{
+		session: session,
+		began:   time.Now(),
+		due:     make(chan struct{}, 1),
+		beat:    make(chan struct{}, 1),
+		at:      standing{joined: noGeneration, synced: noGeneration, fenced: noGeneration, joining: true},
+		owned:   map[Partition]int32{},
+	}
+	t.ctx, t.end = context.WithCancelCause(life)
+	return t
+}
+
+// rebalanceTimeout is how long the coordinator waits for a member to rejoin. It
+// outlasts a session, so the others stay fresh while they wait for a dead one.
+func (t *term) rebalanceTimeout() time.Duration { return t.session * 3 / 2 }
+
+func (t *term) standing() standing {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.at
+}
+
+func (t *term) update(change func(*standing)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.at)
+}
+
+// confirm takes in the answer to a request sent at the given time. During a
+// rebalance, heartbeats renew the session but not the rebalance timer, which
+// expels us if our JoinGroup never arrived.
+func (t *term) confirm(sent time.Time, stable bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if sent.After(t.heard) {
+		t.heard = sent
+	}
+	if stable && sent.After(t.calm) {
+		t.calm = sent
+	}
+	if !t.calm.IsZero() {
+		t.safeFor.Store(int64(min(t.heard.Sub(t.began)+t.session, t.calm.Sub(t.began)+t.rebalanceTimeout())))
+	}
+}
+
+// enter notes a completed JoinGroup. A new generation restarts the coordinator's
+// timers, later than any heartbeat that it accepted in the one before.
+func (t *term) enter(generation int32) {
+	t.mu.Lock()
+	heard, renewed := t.heard, generation != t.at.joined
+	t.at.joined = generation
+	t.mu.Unlock()
+	t.confirm(heard, renewed)
+}
+
+func (t *term) fresh(now time.Time) bool {
+	safeFor := time.Duration(t.safeFor.Load())
+	return safeFor > 0 && now.Sub(t.began) < safeFor && t.ctx.Err() == nil
+}
+
+func (t *term) rejoin() { signal(t.due) }
+
+// take adds the new partitions of a share, and lists them and those that the
+// share lacks. The latter stay owned until release.
+func (t *term) take(share []Partition) (gained, dropped []Partition) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for part := range t.owned {
+		if _, kept := slices.BinarySearchFunc(share, part, comparePartitions); !kept {
+			dropped = append(dropped, part)
+		}
+	}
+	slices.SortFunc(dropped, comparePartitions)
+	for _, part := range share {
+		if _, had := t.owned[part]; !had {
+			t.owned[part] = t.at.synced
+			gained = append(gained, part)
+		}
+	}
+	return gained, dropped
+}
+
+func (t *term) release(parts []Partition) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, part := range parts {
+		delete(t.owned, part)
+	}
+}
+
+// claims lists the owned partitions in order.
+func (t *term) claims() []Partition {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(t.owned), comparePartitions)
+}
+
+// ownership gives, from one moment, the standing and the generation since which
+// each of the partitions is owned, or noGeneration.
+func (t *term) ownership(parts []Partition) (standing, []int32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	since := make([]int32, len(parts))
+	for i, part := range parts {
+		generation, owned := t.owned[part]
+		if !owned || t.ctx.Err() != nil {
+			generation = noGeneration
+		}
+		since[i] = generation
+	}
+	return t.at, since
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
