@@ -1,0 +1,200 @@
+package peer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// ServerConfig says what a Server serves, and to whom.
+type ServerConfig struct {
+	Identity Identity
+	Local    work.Local
+	// Listed reports whether a certificate is a member's now. It is asked at
+	// the handshake and again for every call.
+	Listed func(Fingerprint) bool
+	// Release gives back leases that never reached their claimant, wherever
+	// their partition is by now. It must not block.
+	Release func([]work.ID)
+	Log     *slog.Logger
+}
+
+// Server is the peer port.
+type Server struct {
+	cfg    ServerConfig
+	http   *http.Server
+	grants grants
+	done   chan struct{}
+}
+
+// Serve answers peers on the listener until Close.
+func Serve(listener net.Listener, cfg ServerConfig) *Server {
+	s := &Server{cfg: cfg, done: make(chan struct{})}
+	s.http = &http.Server{
+		Handler:           http.HandlerFunc(s.handle),
+		TLSConfig:         cfg.Identity.tlsConfig(cfg.Listed),
+		ReadHeaderTimeout: connectTimeout,
+		MaxHeaderBytes:    8 << 10,
+		// Refused handshakes are routine while the members' views differ.
+		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
+	}
+	s.http.Protocols, s.http.HTTP2 = http2()
+	go func() {
+		defer close(s.done)
+		defer listener.Close()                                                     //nolint:errcheck // Closed already, unless Close came first.
+		if err := s.http.ServeTLS(listener, "", ""); err != http.ErrServerClosed { //nolint:errorlint // Never wrapped.
+			cfg.Log.Error("the peer port stopped", "error", err)
+		}
+	}()
+	return s
+}
+
+// Close drops every connection.
+func (s *Server) Close() {
+	_ = s.http.Close()
+	<-s.done
+}
+
+func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
+	if err := verify(r.TLS, s.cfg.Listed); err != nil {
+		w.Header().Set("Connection", "close")
+		refuse(w, http.StatusForbidden, &Refusal{codeNotListed, err.Error()})
+		return
+	}
+	asked, call, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	if asked != version {
+		refuse(w, http.StatusNotFound, &Refusal{codeUnknownVersion,
+			fmt.Sprintf("this member speaks peer protocol %s, not %q: finish the rolling update", version, asked)})
+		return
+	}
+	switch call {
+	case callHello:
+		serve(w, r, func(context.Context, empty) (empty, error) { return empty{}, nil })
+	case callAwait:
+		serve(w, r, s.await)
+	case callTake:
+		s.serveTake(w, r)
+	case callAbandon:
+		serve(w, r, func(_ context.Context, req abandonRequest) (empty, error) {
+			s.abandon(req.Claim)
+			return empty{}, nil
+		})
+	case callSettle:
+		serve(w, r, s.settle)
+	case callStatus:
+		serve(w, r, func(ctx context.Context, _ empty) (status.Member, error) { return s.cfg.Local.Status(ctx) })
+	case callKeys:
+		serve(w, r, func(ctx context.Context, query keyQuery) (keysReply, error) {
+			keys, err := s.cfg.Local.Keys(ctx, status.KeyQuery(query))
+			return keysReply{convert(keys, packKey)}, err
+		})
+	case callRetry:
+		serve(w, r, selecting(s.cfg.Local.Retry))
+	case callSkip:
+		serve(w, r, selecting(s.cfg.Local.Skip))
+	default:
+		refuse(w, http.StatusNotFound, &Refusal{codeUnknownCall,
+			fmt.Sprintf("this member's release has no peer call %q: finish the rolling update", call)})
+	}
+}
+
+// serve runs one call, and reports whether its whole reply was sent.
+func serve[Request, Reply any](w http.ResponseWriter, r *http.Request, f func(context.Context, Request) (Reply, error)) bool {
+	var request Request
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err == nil {
+		err = json.Unmarshal(body, &request)
+	}
+	if err != nil {
+		refuse(w, http.StatusBadRequest, &Refusal{codeBadRequest, "bad peer request: " + err.Error()})
+		return false
+	}
+	reply, err := f(r.Context(), request)
+	if err != nil {
+		refuse(w, http.StatusConflict, refusalOf(err))
+		return false
+	}
+	return json.NewEncoder(w).Encode(reply) == nil
+}
+
+func refuse(w http.ResponseWriter, code int, refusal *Refusal) {
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(refusal)
+}
+
+func (s *Server) await(ctx context.Context, req awaitRequest) (awaitReply, error) {
+	ready, stop := s.cfg.Local.Watch(work.Want{Stream: req.Stream, Key: req.Key})
+	defer stop()
+	select {
+	case <-ready:
+		return awaitReply{Ready: true}, nil
+	case <-time.After(min(req.Wait, maxAwait)):
+		return awaitReply{Ready: len(ready) > 0}, nil
+	case <-ctx.Done():
+		return awaitReply{}, ctx.Err()
+	}
+}
+
+// serveTake leases tasks, and takes them back if the reply cannot be sent.
+func (s *Server) serveTake(w http.ResponseWriter, r *http.Request) {
+	var granted string
+	sent := serve(w, r, func(ctx context.Context, req takeRequest) (takeReply, error) {
+		if req.Claim == "" || req.Max < 1 {
+			return takeReply{}, &Refusal{codeBadRequest, "a take needs a claim and a max of 1 or more"}
+		}
+		s.grants.forget(req.Received)
+		tasks, err := s.cfg.Local.Take(ctx, work.Take{
+			Want: work.Want{Stream: req.Stream, Key: req.Key},
+			Max:  req.Max, MaxBytes: req.MaxBytes, Lease: req.Lease, Holder: req.Holder,
+		})
+		if len(tasks) == 0 {
+			return takeReply{}, err
+		}
+		ids := convert(tasks, func(t work.Task) work.ID { return t.ID })
+		if !s.grants.add(req.Claim, ids, time.Now()) {
+			s.cfg.Release(ids)
+			return takeReply{}, nil
+		}
+		granted = req.Claim
+		return takeReply{convert(tasks, packTask)}, ctx.Err()
+	})
+	if granted != "" && !sent {
+		s.abandon(granted)
+		// Without the end of the stream, the claimant uses none of what it got.
+		panic(http.ErrAbortHandler)
+	}
+}
+
+func (s *Server) abandon(claim string) {
+	if ids := s.grants.abandon(claim, time.Now()); len(ids) > 0 {
+		s.cfg.Release(ids)
+	}
+}
+
+func (s *Server) settle(ctx context.Context, req settleRequest) (settleReply, error) {
+	if req.Verb < work.Ack || req.Verb > work.Release {
+		return settleReply{}, &Refusal{codeUnknownCall,
+			fmt.Sprintf("this member's release has no verb %d: finish the rolling update", req.Verb)}
+	}
+	answers, err := s.cfg.Local.Settle(ctx, work.Settle{
+		Verb: req.Verb, IDs: convert(req.IDs, func(id leaseID) work.ID { return work.ID(id) }), Holder: req.Holder,
+		Sync: req.Sync, Lease: req.Lease, Reason: req.Reason, Delay: req.Delay, Dead: req.Dead,
+	})
+	return settleReply{convert(answers, func(a work.Answer) answer { return answer(a) })}, err
+}
+
+func selecting(f func(context.Context, status.Selection) (status.Affected, error)) func(context.Context, selection) (affected, error) {
+	return func(ctx context.Context, sel selection) (affected, error) {
+		done, err := f(ctx, status.Selection(sel))
+		return affected(done), err
+	}
+}

@@ -1,0 +1,247 @@
+package relay
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/keyfan/keyfan/internal/linktest"
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/group"
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// dispatcher is the least that a work.Local can be: one queue, and leases that never end.
+type dispatcher struct {
+	mu       sync.Mutex
+	ready    []work.Task
+	leased   map[work.ID]work.Task
+	watchers map[chan struct{}]bool
+	// asked counts the takes and settles of each holder.
+	asked map[string]int
+	age   time.Duration
+	// granting, if set, runs when a take has leased something.
+	granting func()
+}
+
+func locked[T any](d *dispatcher, f func() T) T {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return f()
+}
+
+func (d *dispatcher) add(partition int32, n int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i := range n {
+		id := work.ID{Partition: partition, Offset: int64(i), Attempt: 1}
+		d.push(work.Task{ID: id, Partition: partition, Offset: id.Offset, Lease: time.Hour})
+	}
+}
+
+func (d *dispatcher) push(task work.Task) {
+	d.ready = append(d.ready, task)
+	for watcher := range d.watchers {
+		signal(watcher)
+	}
+}
+
+func (d *dispatcher) Take(_ context.Context, take work.Take) ([]work.Task, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.asked[take.Holder]++
+	tasks := slices.Clone(d.ready[:min(take.Max, len(d.ready))])
+	d.ready = d.ready[len(tasks):]
+	for i := range tasks {
+		tasks[i].ID.Nonce = rand.Uint64() | 1
+		if take.Lease > 0 {
+			tasks[i].Lease = take.Lease
+		}
+		d.leased[tasks[i].ID] = tasks[i]
+	}
+	if len(tasks) > 0 && d.granting != nil {
+		d.granting()
+	}
+	return tasks, nil
+}
+
+func (d *dispatcher) Settle(_ context.Context, s work.Settle) (answers []work.Answer, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.asked[s.Holder]++
+	if s.Dead {
+		return nil, work.ErrNoDeadLetter
+	}
+	for _, id := range s.IDs {
+		task, ok := d.leased[id]
+		answer := work.Answer{Verdict: work.Applied, Lease: task.Lease}
+		switch {
+		case id.Attempt > 1:
+			answer.Verdict = work.Lost
+		case !ok:
+			answer.Verdict = work.Later
+		case s.Verb == work.Release:
+			d.push(task)
+			fallthrough
+		case s.Verb != work.Extend:
+			delete(d.leased, id)
+		}
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
+func (d *dispatcher) Watch(work.Want) (<-chan struct{}, func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	watcher := make(chan struct{}, 1)
+	if d.watchers[watcher] = true; len(d.ready) > 0 {
+		signal(watcher)
+	}
+	return watcher, func() { locked(d, func() bool { delete(d.watchers, watcher); return true }) }
+}
+
+func (d *dispatcher) Status(context.Context) (status.Member, error) {
+	return status.Member{Streams: []status.Stream{{Name: "default", Backlog: int64(d.queued()), OldestAge: d.age.Seconds()}}}, nil
+}
+
+func (d *dispatcher) Keys(context.Context, status.KeyQuery) ([]status.Key, error) {
+	return []status.Key{{Age: d.age}, {Age: d.age / 10}}, nil
+}
+
+func (d *dispatcher) Retry(context.Context, status.Selection) (status.Affected, error) {
+	return status.Affected{Tasks: 1}, nil
+}
+
+func (d *dispatcher) Skip(context.Context, status.Selection) (status.Affected, error) {
+	return status.Affected{Tasks: int64(d.queued())}, nil
+}
+
+func (d *dispatcher) queued() int   { return locked(d, func() int { return len(d.ready) }) }
+func (d *dispatcher) running() int  { return locked(d, func() int { return len(d.leased) }) }
+func (d *dispatcher) watching() int { return locked(d, func() int { return len(d.watchers) }) }
+func (d *dispatcher) askedBy(holder string) int {
+	return locked(d, func() int { return d.asked[holder] })
+}
+
+// moveLeases is what a checkpoint does in a rebalance.
+func (d *dispatcher) moveLeases(to *dispatcher) {
+	leases := locked(d, func() (old map[work.ID]work.Task) { old, d.leased = d.leased, map[work.ID]work.Task{}; return old })
+	locked(to, func() bool { to.leased = leases; return true })
+}
+
+// pod is a relay that its peers reach through a link that can break.
+type pod struct {
+	*Relay
+	t          testing.TB
+	local      *dispatcher
+	link       *linktest.Link
+	self       group.Peer
+	handedOver atomic.Bool
+}
+
+func newPod(t testing.TB, name string, change ...func(*Config)) *pod {
+	t.Helper()
+	p := &pod{t: t, link: linktest.New(t), local: &dispatcher{
+		leased: map[work.ID]work.Task{}, watchers: map[chan struct{}]bool{}, asked: map[string]int{},
+	}}
+	cfg := Config{
+		Local: p.local, Group: "g", Topic: "tasks", DeadLetterTopic: "dead", Name: name,
+		PeerListen: "127.0.0.1:0", PeerAdvertise: p.link.Address, SessionTimeout: time.Minute,
+		HandOver: p.handedOver.Store, Log: slog.New(slog.DiscardHandler),
+	}
+	for _, f := range change {
+		f(&cfg)
+	}
+	var err error
+	if p.Relay, err = New(cfg); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	if p.self, err = p.Peer(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	p.self.ID = name
+	if bound, _ := p.port.state(); bound != nil {
+		p.link.To(bound.String())
+	}
+	return p
+}
+
+func peersOff(cfg *Config) { cfg.PeerListen = "off" }
+
+// viewOf makes owners[i] the owner of partition i; nil leaves it in transit.
+func viewOf(self *pod, members []*pod, owners ...*pod) group.View {
+	view := group.View{
+		Self: self.self.ID, Owners: map[group.Partition]string{},
+		Partitions: map[string]int32{"tasks": int32(len(owners)), "dead": 1},
+	}
+	for _, p := range members {
+		view.Members = append(view.Members, p.self)
+	}
+	for i, p := range owners {
+		if p != nil {
+			view.Owners[group.Partition{Topic: "tasks", Partition: int32(i)}] = p.self.ID
+		}
+	}
+	return view
+}
+
+func assign(members []*pod, owners ...*pod) {
+	for _, p := range members {
+		p.SetView(viewOf(p, members, owners...))
+	}
+}
+
+// join gives each pod the partition of its position, and waits for the links.
+func join(pods ...*pod) {
+	assign(pods, pods...)
+	for _, p := range pods {
+		for _, l := range p.routes.Load().peers {
+			<-l.greeted
+		}
+	}
+}
+
+func (p *pod) pull(most int, wait time.Duration) []work.Task {
+	tasks, _, err := p.Pull(p.t.Context(), work.Pull{Take: work.Take{Max: most, MaxBytes: 1 << 20}, Wait: wait})
+	if err != nil || len(tasks) > most {
+		p.t.Errorf("a pull of %d got %d tasks, %v", most, len(tasks), err)
+	}
+	return tasks
+}
+
+func (p *pod) one() work.ID {
+	p.t.Helper()
+	tasks := p.pull(1, time.Minute)
+	if len(tasks) != 1 {
+		p.t.Fatal("no task came")
+	}
+	return tasks[0].ID
+}
+
+func (p *pod) settle(verb work.Verb, ids ...work.ID) (lost []work.ID) {
+	lost, err := p.Settle(p.t.Context(), work.Settle{Verb: verb, IDs: ids})
+	if err != nil {
+		p.t.Errorf("Settle: %v", err)
+	}
+	return lost
+}
+
+func eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("never happened: %s", what)
+		}
+	}
+}
