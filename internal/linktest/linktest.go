@@ -76,7 +76,7 @@ func (l *Link) Set(state State) {
 }
 
 func (l *Link) forward(near net.Conn) {
-	defer near.Close() //nolint:errcheck // Nothing depends on it.
+	defer near.Close()
 	l.mu.Lock()
 	target, cut := l.target, l.state == Cut
 	if !cut {
@@ -86,7 +86,7 @@ func (l *Link) forward(near net.Conn) {
 	if cut {
 		return
 	}
-	if far, err := net.Dial("tcp", target); err == nil { //nolint:noctx // Loopback answers at once.
+	if far, err := net.Dial("tcp", target); err == nil {
 		var wg sync.WaitGroup
 		wg.Go(func() { l.copy(far, near, false) })
 		l.copy(near, far, true)
@@ -98,7 +98,7 @@ func (l *Link) forward(near net.Conn) {
 }
 
 func (l *Link) copy(to, from net.Conn, replies bool) {
-	defer to.Close() //nolint:errcheck // Nothing depends on it.
+	defer to.Close()
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buf)

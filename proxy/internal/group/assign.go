@@ -23,6 +23,8 @@ type plan struct {
 	stale []string
 	// moving says that partitions are in transit, so another generation follows.
 	moving bool
+	// sizes counts the partitions of the topics that the leader could look up.
+	sizes map[string]int32
 }
 
 // assign spreads each topic's partitions evenly over the members that take

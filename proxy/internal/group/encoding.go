@@ -42,9 +42,10 @@ type subscriptionData struct {
 // planData is compressed, since the coordinator stores a copy for each member
 // in one record.
 type planData struct {
-	Version int          `json:"version"`
-	Members []memberData `json:"members"`
-	Moving  bool         `json:"moving,omitempty"`
+	Version int              `json:"version"`
+	Members []memberData     `json:"members"`
+	Moving  bool             `json:"moving,omitempty"`
+	Sizes   map[string]int32 `json:"sizes,omitempty"`
 }
 
 type memberData struct {
@@ -110,7 +111,7 @@ func decodeSubscription(id string, raw []byte) (subscription, error) {
 // encode gives each member its assignment. The user data is never empty, which
 // makes the coordinator refuse consumers of the new protocol (KIP-848).
 func (p plan) encode() []kmsg.SyncGroupRequestGroupAssignment {
-	data := planData{Version: dataVersion, Moving: p.moving}
+	data := planData{Version: dataVersion, Moving: p.moving, Sizes: p.sizes}
 	for _, peer := range p.members {
 		data.Members = append(data.Members, memberData{newPeerData(peer), byTopic(p.share(peer.ID)), slices.Contains(p.stale, peer.ID)})
 	}
@@ -146,7 +147,7 @@ func decodePlan(raw []byte) (plan, error) {
 	if err := json.NewDecoder(io.LimitReader(r, maxPlanBytes)).Decode(&data); err != nil {
 		return plan{}, err
 	}
-	p := plan{owners: map[Partition]string{}, moving: data.Moving}
+	p := plan{owners: map[Partition]string{}, moving: data.Moving, sizes: data.Sizes}
 	for _, member := range data.Members {
 		p.members = append(p.members, member.peer())
 		if member.Stale {

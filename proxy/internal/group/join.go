@@ -86,7 +86,7 @@ func (m *Member) joinAndSync(t *term, claims []Partition) (View, error) {
 	t.confirm(sent, true)
 	t.update(func(at *standing) { at.synced, at.joining, at.moving = join.Generation, false, p.moving })
 	signal(t.beat)
-	return View{Generation: join.Generation, Self: join.MemberID, Members: p.members, Owners: p.owners}, nil
+	return View{Generation: join.Generation, Self: join.MemberID, Members: p.members, Owners: p.owners, Partitions: p.sizes}, nil
 }
 
 // joinTimeout allows for a JoinGroup or SyncGroup that waits for the slowest member.
@@ -149,12 +149,15 @@ func (m *Member) lead(t *term, members []kmsg.JoinGroupResponseMember) ([]kmsg.S
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, t.session/3)
 	defer cancel()
+	counted := map[string]int32{}
 	for topic := range sizes {
 		if size, known, _ := m.topics.size(ctx, topic); known {
-			sizes[topic] = size
+			sizes[topic], counted[topic] = size, int32(size)
 		}
 	}
-	return assign(subs, sizes).encode(), sizes
+	p := assign(subs, sizes)
+	p.sizes = counted
+	return p.encode(), sizes
 }
 
 // leave spares the group the wait for a session timeout.

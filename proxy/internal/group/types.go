@@ -32,7 +32,7 @@ type View struct {
 	Self       string               // this member's id
 	Members    []Peer               // sorted by id, this member among them
 	Owners     map[Partition]string // member ids; a partition in transit has no owner
-	Partitions map[string]int32     // how many each topic has, those in transit too
+	Partitions map[string]int32     // how many each topic has, those in transit too; absent where unknown
 }
 
 // Handler follows what a member owns. Its methods are called from one

@@ -100,7 +100,7 @@ func (c *Client) exchange(ctx context.Context, name string, request, reply any) 
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close() //nolint:errcheck // Only read from.
+	defer resp.Body.Close()
 	body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReply))
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func (id Identity) tlsConfig(listed func(Fingerprint) bool) *tls.Config {
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{id.certificate},
 		ClientAuth:             tls.RequireAnyClientCert,
-		InsecureSkipVerify:     true, //nolint:gosec // VerifyConnection pins the certificate, in place of a chain.
+		InsecureSkipVerify:     true, // VerifyConnection pins the certificate, in place of a chain.
 		SessionTicketsDisabled: true,
 		VerifyConnection:       func(state tls.ConnectionState) error { return verify(&state, listed) },
 	}
