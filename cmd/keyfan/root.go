@@ -31,6 +31,11 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newInstallCommand(),
+		newTaskCommand(),
+		newPauseCommand(),
+		newLimitCommand(),
+		newResumeCommand(),
+		newDLQCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/wire"
+)
+
+func newPauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause {PATTERN | --stream NAME} --reason TEXT",
+		Short: "Stop handing out the tasks of some keys or of a stream, for a while",
+		Long: `Stop handing out the tasks of some keys or of a stream, in the whole group.
+Running tasks go on, and waiting spends no attempts. The pause is kept in Kafka,
+so it outlasts restarts. It ends by itself, or with keyfan resume.`,
+		Example: `  keyfan pause 'tenant-42.*' --topic kubernetes --group tasks --for 2h --reason "bad input, ticket 881"
+  keyfan pause --stream cleanup --config keyfan.yaml --reason "node pool upgrade"`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	set := overrideFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return set(args, override.Override{Pause: true}) }
+	return cmd
+}
+
+// overrideFlags adds the flags that pause and limit share. The function that
+// it returns completes an override from them and puts it in force.
+func overrideFlags(cmd *cobra.Command) func(args []string, o override.Override) error {
+	stream := cmd.Flags().String("stream", "", "a stream, in place of a pattern")
+	reason := cmd.Flags().String("reason", "", "why, for whoever finds the override later (required)")
+	length := durationFlag(cmd, "for", time.Hour, "how long it lasts; six days at most")
+	requester := cmd.Flags().String("requester", "", "who asks (default the OS user)")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	load := groupFlags(cmd)
+	return func(args []string, o override.Override) error {
+		cfg, kafka, err := load()
+		if err != nil {
+			return err
+		}
+		now := time.Now()
+		o.Pattern, o.Stream = overrideTarget(args, *stream)
+		o.Reason, o.Requester = strings.TrimSpace(*reason), cmp.Or(strings.TrimSpace(*requester), osUser())
+		o.Expires = now.Add(*length).UTC().Truncate(time.Millisecond)
+		if err := o.Validate(now); err != nil {
+			return usagef("%w", err)
+		}
+		client, err := wire.New(kafka)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		if err := override.Set(cmd.Context(), client, cfg.Group, cfg.Topic, o); err != nil {
+			return err
+		}
+		if commits, err := client.Committed(cmd.Context(), cfg.Group, cfg.Topic); err == nil && len(commits) == 0 {
+			cmd.PrintErrf("warning: group %q has never committed on topic %q: check --group and --topic\n", cfg.Group, cfg.Topic)
+		}
+		if *asJSON {
+			return printJSON(cmd, o.Status())
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), describeOverride(o.Status()))
+		return err
+	}
+}
+
+// overrideTarget trims as the settings do, so a pattern means the same in both.
+func overrideTarget(args []string, stream string) (string, string) {
+	return strings.TrimSpace(strings.Join(args, "")), strings.TrimSpace(stream)
+}
+
+func describeOverride(o status.Override) string {
+	target := "keys " + o.Pattern
+	if o.Stream != "" {
+		target = "stream " + o.Stream
+	}
+	return text.Safe(fmt.Sprintf("%s: %s until %s (%s: %s)", target, o.Effect, o.Expires.UTC().Format(time.RFC3339), o.Requester, o.Reason))
+}
+
+// osUser gives a number in an image that has no user names.
+func osUser() string {
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return u.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+}

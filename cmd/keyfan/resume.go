@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wire"
+)
+
+func newResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume {PATTERN | --stream NAME | --all}",
+		Short: "End a pause or a limit early",
+		Long: `End the pause and the limit on a pattern or a stream. Give the pattern as it was
+given to keyfan pause or keyfan limit; keyfan status shows those in force.`,
+		Example: `  keyfan resume 'tenant-42.*' --topic kubernetes --group tasks
+  keyfan resume --all --config keyfan.yaml`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	streamFlag := cmd.Flags().String("stream", "", "a stream, in place of a pattern")
+	all := cmd.Flags().Bool("all", false, "end every override of the group")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	load := groupFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		pattern, stream := overrideTarget(args, *streamFlag)
+		if countTrue(pattern != "", stream != "", *all) != 1 {
+			return usagef("give one of a key pattern, --stream and --all")
+		}
+		cfg, kafka, err := load()
+		if err != nil {
+			return err
+		}
+		client, err := wire.New(kafka)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		removed, err := override.Remove(cmd.Context(), client, cfg.Group, cfg.Topic, func(o override.Override) bool {
+			return *all || o.Pattern == pattern && o.Stream == stream
+		})
+		if err != nil {
+			return err
+		}
+		if len(removed) == 0 && !*all {
+			others, err := override.Load(cmd.Context(), client, cfg.Group, cfg.Topic, time.Now())
+			message := fmt.Sprintf("group %q has no override on %q", cfg.Group, pattern+stream)
+			for _, o := range others {
+				message += "\nin force: " + describeOverride(o.Status())
+			}
+			return errors.Join(errors.New(message), err)
+		}
+		ended := make([]status.Override, len(removed))
+		var lines strings.Builder
+		for i, o := range removed {
+			ended[i] = o.Status()
+			fmt.Fprintln(&lines, "ended:", describeOverride(ended[i]))
+		}
+		if *asJSON {
+			return printJSON(cmd, map[string]any{"ended": ended})
+		}
+		if len(ended) == 0 {
+			fmt.Fprintf(&lines, "group %q has no overrides\n", cfg.Group)
+		}
+		_, err = fmt.Fprint(cmd.OutOrStdout(), &lines)
+		return err
+	}
+	return cmd
+}

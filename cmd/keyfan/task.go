@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keyfan/keyfan/internal/control"
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/text"
+)
+
+func newTaskCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "task",
+		Short: "See why a key is stuck, and retry or skip its tasks",
+		Long:  "See why a key is stuck, and retry or skip its tasks. Any sidecar answers for its whole group.",
+		Example: `  keyfan task list
+  keyfan task retry --key kubernetes.cleanup-nodes
+  keyfan task skip --partition 3 --offset 41 --dead`,
+	}
+	cmd.AddCommand(newTaskListCommand(), newTaskRetryCommand(), newTaskSkipCommand())
+	return cmd
+}
+
+// callTasks outlasts the sidecar's own wait for its peers.
+func callTasks(ctx context.Context, sidecar *control.Client, verb string, in, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
+	defer cancel()
+	return sidecar.Do(ctx, http.MethodPost, "/v1/tasks/"+verb, in, out)
+}
+
+// unanswered is an error where some members' partitions were left out.
+func unanswered(missing []string) error {
+	if len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("this leaves out the partitions of %s, which did not answer: run the command in that pod too", strings.Join(missing, ", "))
+}
+
+func newTaskListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the keys with unfinished tasks, the oldest work first",
+		Example: "  keyfan task list --stream cleanup --limit 5",
+		Args:    cobra.NoArgs,
+	}
+	var query status.KeyQuery
+	cmd.Flags().StringVar(&query.Stream, "stream", "", "only this stream")
+	keyFlag(cmd, &query.Key, "only this `key`")
+	cmd.Flags().IntVar(&query.Limit, "limit", 20, "the worst so many keys; 10000 at most")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	connect := sidecarFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if query.Limit < 1 || query.Limit > 10000 {
+			return usagef("--limit is %d: give a number from 1 to 10000", query.Limit)
+		}
+		sidecar, err := connect()
+		if err != nil {
+			return err
+		}
+		defer sidecar.Close()
+		var list status.KeyList
+		if err := callTasks(cmd.Context(), sidecar, "list", query, &list); err != nil {
+			return err
+		}
+		if err := unanswered(list.Missing); err != nil {
+			cmd.PrintErrln("warning:", text.Safe(err.Error()))
+		}
+		if *asJSON {
+			list.Keys = append([]status.Key{}, list.Keys...)
+			return printJSON(cmd, list)
+		}
+		return printTaskKeys(cmd.OutOrStdout(), list.Keys)
+	}
+	return cmd
+}
+
+func printTaskKeys(w io.Writer, keys []status.Key) error {
+	if len(keys) == 0 {
+		_, err := fmt.Fprintln(w, "no unfinished tasks")
+		return err
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "KEY\tSTREAM\tTOPIC\tPARTITION\tOFFSET\tBACKLOG\tAGE\tATTEMPT\tWAITING\tLAST REASON")
+	for _, k := range keys {
+		name, about, waiting := text.Key(k.Key), "", k.Waiting
+		if k.Unread {
+			name = "(not read yet)"
+		}
+		if k.Estimated {
+			about = "~"
+		}
+		if k.Waiting == status.WaitBackoff {
+			waiting += ", " + k.RetryIn.Round(time.Second).String() + " left"
+		} else if k.Waiting == status.WaitRunning && len(k.Holders) > 0 {
+			waiting += " on " + strings.Join(k.Holders, ",")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s%d\t%s\t%d\t%s\t%s\n", name, text.Safe(k.Stream), text.Safe(k.Topic),
+			k.Partition, k.Offset, about, k.Backlog, k.Age.Round(time.Second), k.Attempt, clipped(waiting), clipped(k.Reason))
+	}
+	return table.Flush()
+}
