@@ -36,6 +36,10 @@ func newRootCommand() *cobra.Command {
 		newLimitCommand(),
 		newResumeCommand(),
 		newDLQCommand(),
+		newExecCommand(),
+		newStatusCommand(),
+		newWaitCommand(),
+		newDrainCommand(),
 		newVersionCommand(),
 	)
 	return root

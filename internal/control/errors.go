@@ -29,6 +29,12 @@ func (e *Error) Error() string {
 	return text.Safe(e.Message + " (" + e.Code + ")")
 }
 
+// ErrLeaseLost matches the Error that lists lost leases.
+var ErrLeaseLost = errors.New("the lease is lost")
+
+// Is makes errors.Is see ErrLeaseLost.
+func (e *Error) Is(target error) bool { return target == ErrLeaseLost && e.Code == "lease_lost" }
+
 // UnreachableError is a call that got no whole reply. It may have been applied.
 type UnreachableError struct {
 	Address string

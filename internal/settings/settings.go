@@ -27,9 +27,10 @@ const (
 	Topic                     // the topic, which is then required
 	Group                     // the group, which is then required, and its dead-letter topic
 	Sidecar                   // how to reach a sidecar
+	Log                       // the log's level and format
 	serve                     // what only a sidecar itself needs
 
-	Run = Kafka | Topic | Group | serve // all that `keyfan run` takes
+	Run = Kafka | Topic | Group | Log | serve // all that `keyfan run` takes
 )
 
 // Settings is what was loaded. Those outside the scope have their defaults.

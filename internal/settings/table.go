@@ -99,8 +99,8 @@ var serveSettings = []*setting{
 	{name: "fetch-rate", scope: serve, shown: "learned", usage: "highest `rate` of reading from each broker, such as 5MB/s", set: to(func(s *Settings) *int64 { return &s.FetchRate }, orNone(parseByteRate))},
 	{name: "session-timeout", scope: serve, shown: "20s", usage: "`duration` after which a silent member loses its partitions", set: to(func(s *Settings) *time.Duration { return &s.SessionTimeout }, text.ParseDuration)},
 	{name: "drain-timeout", scope: serve, shown: "10s", usage: "`duration` for which a stop waits for open leases", set: to(func(s *Settings) *time.Duration { return &s.DrainTimeout }, text.ParseDuration)},
-	{name: "log-level", scope: serve, shown: "info", usage: "lowest `level` to log: debug, info, warn or error", set: to(func(s *Settings) *slog.Level { return &s.LogLevel }, parseLevel)},
-	{name: "log-format", scope: serve, shown: "text", usage: "`format` of the log: text or json", set: to(func(s *Settings) *bool { return &s.LogJSON }, parseIsJSON)},
+	{name: "log-level", scope: Log, shown: "info", usage: "lowest `level` to log: debug, info, warn or error", set: to(func(s *Settings) *slog.Level { return &s.LogLevel }, parseLevel)},
+	{name: "log-format", scope: Log, shown: "text", usage: "`format` of the log: text or json", set: to(func(s *Settings) *bool { return &s.LogJSON }, parseIsJSON)},
 }
 
 var kafkaSettings = []*setting{
