@@ -62,7 +62,7 @@ func TestUnreachableBrokers(t *testing.T) {
 
 func TestTLS(t *testing.T) {
 	server, client := newIdentity(loopback), newIdentity()
-	expectTLS(t, newFake(t, server.serving(client)).ListenAddrs(), newFake(t).ListenAddrs(), server, client)
+	expectTLS(t, newFake(t, server.serving(client)).ListenAddrs(), server, client)
 
 	other := newIdentity(net.IPv6loopback)
 	cfg := newFake(t, other.serving(client)).config()
@@ -70,7 +70,7 @@ func TestTLS(t *testing.T) {
 	says(t, ping(t, open(t, cfg)), "for another name")
 }
 
-func expectTLS(t *testing.T, secure, plain []string, server, client identity) {
+func expectTLS(t *testing.T, secure []string, server, client identity) {
 	stranger := newIdentity(loopback)
 	files := wire.TLS{CAFile: file(t, "junk"), CertFile: file(t, stranger.cert), KeyFile: file(t, stranger.key)}
 	c := open(t, wire.Config{Brokers: secure, TLS: files})
@@ -85,9 +85,6 @@ func expectTLS(t *testing.T, secure, plain []string, server, client identity) {
 
 	says(t, ping(t, open(t, wire.Config{Brokers: secure, TLS: wire.TLS{CAFile: files.CAFile}})), "client certificate")
 	says(t, ping(t, open(t, wire.Config{Brokers: secure})), "expect", "--tls")
-	if kafkatest.Real { // the embedded broker waits for the rest of what it takes for a large request
-		says(t, ping(t, open(t, wire.Config{Brokers: plain, TLS: files})), "may not use TLS")
-	}
 }
 
 func TestPasswords(t *testing.T) {

@@ -6,8 +6,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -84,7 +86,7 @@ func (p *pool) explain(err error, req kmsg.Request) error {
 		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = fmt.Errorf("%s did not answer %s in time: %w", p.route, name, err)
-	case errors.Is(err, errHungUp) && p.client.cfg.SASL.mechanism() == "":
+	case (errors.Is(err, errHungUp) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)) && p.client.cfg.SASL.mechanism() == "":
 		err = fmt.Errorf("%s hung up on %s: it may be stopping, or may expect a login: check --sasl-mechanism: %w", p.route, name, err)
 	default:
 		err = fmt.Errorf("%s to %s failed: %w", name, p.route, err)

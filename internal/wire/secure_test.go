@@ -49,7 +49,7 @@ func TestListenersOfRealKafka(t *testing.T) {
 	ann := wire.SASL{Mechanism: "plain", Username: "ann", Password: "right"}
 	both := wire.Config{Brokers: k.Listener("BOTH"), TLS: wire.TLS{CAFile: file(t, server.cert)}, SASL: ann}
 
-	t.Run("TLS", func(t *testing.T) { expectTLS(t, k.Listener("MUTUAL"), k.Brokers, server, client) })
+	t.Run("TLS", func(t *testing.T) { expectTLS(t, k.Listener("MUTUAL"), server, client) })
 	t.Run("passwords", func(t *testing.T) { expectPasswords(t, k.Listener("LOGIN")) })
 	t.Run("tokens", func(t *testing.T) {
 		expectTokens(t, k.Listener("LOGIN"), unsignedToken(time.Hour), unsignedToken(-time.Hour))
@@ -59,6 +59,7 @@ func TestListenersOfRealKafka(t *testing.T) {
 	})
 	t.Run("mismatches", func(t *testing.T) {
 		says(t, ping(t, open(t, wire.Config{Brokers: k.Brokers, SASL: ann})), "does not use SASL")
+		says(t, ping(t, open(t, wire.Config{Brokers: k.Brokers, TLS: both.TLS})), "may not use TLS")
 		other := both
 		other.SASL.Mechanism = "scram-sha-256"
 		says(t, ping(t, open(t, other)), `one of ["PLAIN"]`)
