@@ -35,11 +35,12 @@ const (
 
 const (
 	headroom = 0.98 // the share of a learned quota that is used
+	yield    = 0.9  // what is kept of it when another client seems to want some
 
 	// After probeAfter seconds at a learned rate, it grows by e^(probeGrowth·s²)
 	// in s more (at 5 MB/s). An unchanged quota answers in about 10 s with a brief
 	// throttle. At forgetAt times the rate, 46 s in, the quota is taken to be gone.
-	probeAfter  = 15.0
+	probeAfter  = 18.0
 	probeGrowth = 0.001
 	forgetAt    = 8
 
@@ -81,9 +82,11 @@ type Pacer struct {
 
 // read is the state of one kind of Read.
 type read struct {
-	asked  int  // the size last planned
-	waited bool // that fetch was delayed
-	got    int  // the bytes of the last reply that was not refused
+	asked     int  // the size last planned
+	waited    bool // that fetch was delayed
+	refused   bool // the last fetch was
+	notBefore time.Time
+	got       int // the bytes of the last reply that was not refused
 }
 
 // NewPacer returns a pacer that never exceeds limit bytes a second, unless that is 0.
@@ -98,13 +101,15 @@ func (p *Pacer) Rate() float64 {
 	return learned
 }
 
+// probe returns how far the rate has grown. A lower one grows sooner and faster,
+// which evens out the shares of pods that read under one quota.
 func (p *Pacer) probe() float64 {
-	s := max(p.pressed-probeAfter, 0)
-	if s == 0 {
+	if p.quota == 0 {
 		return 1
 	}
-	// A lower rate grows faster, which evens out the shares of pods under one quota.
-	return math.Exp(probeGrowth * s * s * min(max(math.Sqrt(5e6/p.quota), 0.5), 8))
+	scale := min(max(p.quota/5e6, 1.0/32), 4)
+	s := max(p.pressed-probeAfter-3*math.Log2(scale), 0)
+	return math.Exp(probeGrowth * s * s / math.Sqrt(scale))
 }
 
 // Plan returns how long to wait before a fetch, and its size in bytes, from 1
@@ -130,6 +135,7 @@ func (p *Pacer) Plan(now time.Time, r Read, most int) (wait time.Duration, size 
 		}
 		size = int(min(p.size(rate, max(balance, 0)), float64(most)))
 	}
+	wait = max(wait, state.notBefore.Sub(now))
 	if p.ceiling > 0 {
 		size = min(size, p.ceiling)
 	}
@@ -194,7 +200,7 @@ func (p *Pacer) Observe(now time.Time, r Read, reply Reply) {
 	if r == Scan && reply.Bytes == 0 {
 		p.scanUntil = now
 	}
-	state.got, state.waited = reply.Bytes, false
+	state.got, state.waited, state.refused = reply.Bytes, false, false
 }
 
 func (p *Pacer) measureBatch(asked int, reply Reply) {
@@ -213,18 +219,26 @@ func (p *Pacer) measureBatch(asked int, reply Reply) {
 
 // refused learns from a reply that had a throttle in place of records.
 func (p *Pacer) refused(now time.Time, r Read, throttle time.Duration) {
-	state := p.reads[r]
+	state := &p.reads[r]
 	bytes, length := p.window.total(now)
 	p.refusal.note(now, r, bytes, state.asked, throttle)
-	p.shared.balance = min(p.shared.balance, 0)
+	// A throttle earns no credit: a larger fetch after it would be refused too.
+	resume := now.Add(min(throttle, longThrottle))
+	p.shared.suspend(resume)
+	p.catchup.suspend(resume)
+	// A short throttle may be for request_percentage, which looks the same. Then
+	// a refused fetch counts too, and asking again at once would never get under it.
+	short := throttle <= maxRequestThrottle
+	if short && state.refused {
+		state.notBefore = resume.Add(throttle)
+	}
+	state.refused = true
 
 	if p.quota == 0 && bytes > 0 {
 		// The refused reply counted too, and unpaced ones are large enough to matter.
 		bytes += float64(min(state.got, state.asked))
 	}
 	quota := bytes / (length + throttle).Seconds()
-	// A short throttle may be for request_percentage, which looks the same.
-	short := throttle <= maxRequestThrottle
 	behind := state.waited || state.got >= state.asked/2 || float64(state.got) > 2*quota*maxRequestThrottle.Seconds()
 	switch {
 	case bytes == 0 || throttle > longThrottle:
@@ -240,8 +254,10 @@ func (p *Pacer) refused(now time.Time, r Read, throttle time.Duration) {
 	case quota < minQuota:
 		p.restart()
 	default:
-		if p.pressed > probeAfter {
+		if headroom*p.probe() > 1 {
 			p.strikes = max(p.strikes-1, 0)
+		} else if short && p.quota > 0 && p.strikes == 0 {
+			quota *= yield // throttled without probing
 		}
 		p.quota, p.learnedAt, p.pressed, p.ceiling = quota, now, 0, 0
 	}
@@ -264,117 +280,4 @@ func (p *Pacer) accrue(now time.Time) {
 	rate := p.Rate()
 	p.shared.accrue(now, rate)
 	p.catchup.accrue(now, rate/2)
-}
-
-// Starved reports whether the broker keeps refusing even a single batch, as it
-// does with one that is larger than ten seconds of quota. needed is roughly the
-// consumer_byte_rate that would let it through. A refusal does not state the
-// batch's size, so needed may be 0 for unknown; Shortfall is always known.
-func (p *Pacer) Starved() (needed float64, ok bool) {
-	f := &p.refusal
-	if f.throttle == 0 {
-		return 0, false
-	}
-	size := float64(f.cut)
-	if apart := f.firstThrottle - f.throttle; size == 0 && apart > shortestWindow/2 {
-		// The first refusal was for the same batch on top of firstBytes.
-		size = f.firstBytes / apart.Seconds() * (usualWindow + f.throttle).Seconds()
-	}
-	return math.Ceil(size / shortestWindow.Seconds()), true
-}
-
-// Shortfall returns, while Starved, how many times its present quota the client
-// needs, and otherwise 0.
-func (p *Pacer) Shortfall() float64 {
-	if p.refusal.throttle == 0 {
-		return 0
-	}
-	return (usualWindow + p.refusal.throttle).Seconds() / shortestWindow.Seconds()
-}
-
-// refusal follows a run of refused fetches.
-type refusal struct {
-	cut           int // Reply.Cut of the last records before the run
-	firstBytes    float64
-	firstThrottle time.Duration // 0 outside a run
-	since         [2]time.Time  // when each read was first refused one batch, with nothing in the window
-	read          Read
-	throttle      time.Duration // of the starved read; 0 if neither is
-}
-
-func (f *refusal) note(now time.Time, r Read, windowBytes float64, asked int, throttle time.Duration) {
-	if f.firstThrottle == 0 {
-		f.firstBytes, f.firstThrottle = windowBytes, throttle
-	}
-	switch {
-	case windowBytes > 0 || asked > oneBatch:
-	case f.since[r].IsZero():
-		f.since[r] = now
-	case now.Sub(f.since[r]) > longestWindow && throttle > maxRequestThrottle:
-		f.read, f.throttle = r, throttle
-	}
-}
-
-func (f *refusal) end(r Read, reply Reply) {
-	f.since[r] = time.Time{}
-	if reply.Bytes > 0 {
-		*f = refusal{cut: reply.Cut}
-	} else if r == f.read {
-		f.throttle = 0
-	}
-}
-
-// account is a token bucket that is paid after the fact, since the size of a
-// reply is known only then.
-type account struct {
-	balance float64 // bytes; negative is debt
-	at      time.Time
-}
-
-func (a *account) accrue(now time.Time, rate float64) {
-	if now.After(a.at) {
-		if !a.at.IsZero() {
-			a.balance = min(a.balance+rate*now.Sub(a.at).Seconds(), rate*maxCredit)
-		}
-		a.at = now
-	}
-}
-
-// window mirrors the broker's count of recent bytes.
-type window []sample
-
-type sample struct {
-	at    time.Time
-	bytes int
-}
-
-func (w *window) add(now time.Time, bytes int) {
-	const resolution = 20 * time.Millisecond
-	w.expire(now)
-	if n := len(*w); n > 0 && now.Sub((*w)[n-1].at) < resolution {
-		(*w)[n-1].bytes += bytes
-	} else {
-		*w = append(*w, sample{now, bytes})
-	}
-}
-
-func (w *window) expire(now time.Time) {
-	for len(*w) > 0 && now.Sub((*w)[0].at) > usualWindow {
-		*w = (*w)[1:]
-	}
-}
-
-// total returns the bytes in the window, and the time that the broker divides them by.
-func (w *window) total(now time.Time) (bytes float64, length time.Duration) {
-	w.expire(now)
-	for _, s := range *w {
-		bytes += float64(s.bytes)
-	}
-	if len(*w) > 0 {
-		length = now.Sub((*w)[0].at)
-	}
-	if length < shortestWindow {
-		length = shortestWindow + length%time.Second // it pads with whole seconds
-	}
-	return bytes, length
 }
