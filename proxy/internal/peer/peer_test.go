@@ -130,6 +130,7 @@ func TestMemberThatLeftGetsNothingOnItsOldConnection(t *testing.T) {
 }
 
 func TestBadCallsNameTheCause(t *testing.T) {
+	t.Parallel()
 	p := newPair(t, samples{t: t})
 	for _, c := range []struct{ path, body, want string }{
 		{"/v2/take", "{}", `"unknown_version","message":"this member speaks peer protocol v1, not \"v2\"`},

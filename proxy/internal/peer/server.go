@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -51,7 +52,7 @@ func Serve(listener net.Listener, cfg ServerConfig) *Server {
 	go func() {
 		defer close(s.done)
 		defer listener.Close()                                                     // Closed already, unless Close came first.
-		if err := s.http.ServeTLS(listener, "", ""); err != http.ErrServerClosed { //nolint:errorlint // Never wrapped.
+		if err := s.http.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
 			cfg.Log.Error("the peer port stopped", "error", err)
 		}
 	}()
