@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newWaitCommand(),
 		newDrainCommand(),
+		newQuotaCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -13,6 +13,8 @@ import (
 type Cluster struct {
 	ID      string
 	Brokers []int32
+	// Controller is the broker that takes changes to topics, or AnyBroker.
+	Controller int32
 }
 
 // Topic is a topic as the cluster described it at one moment.
@@ -32,7 +34,7 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 		return Cluster{}, err
 	}
 	resp := r.(*kmsg.MetadataResponse)
-	var cluster Cluster
+	cluster := Cluster{Controller: resp.ControllerID}
 	if resp.ClusterID != nil {
 		cluster.ID = *resp.ClusterID
 	}
