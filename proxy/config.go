@@ -128,7 +128,8 @@ type Limits struct {
 	// A pull may ask for another.
 	Lease time.Duration
 	// MaxRun is the age past which an attempt can no longer be extended, for
-	// workers that hang and keep extending. 0, the default, is no limit.
+	// workers that hang and keep extending. The attempt then has what is left
+	// of its Lease. 0, the default, is no limit.
 	MaxRun time.Duration
 	// Backoff is the wait before the first retry, by default 1s. It doubles
 	// with each attempt, with jitter, up to MaxBackoff, by default 5m. With a

@@ -108,7 +108,7 @@ func (c Config) checkStreams(p *problems) {
 
 func (l Limits) check(p *problems, where string) {
 	p.when(l.Lease < minLease || l.Lease > maxLease, "%slease is %v, outside 100ms to 24h: a long task needs no long lease, since its worker extends it", where, l.Lease)
-	p.when(l.MaxRun != 0 && l.MaxRun < l.Lease, "%smax-run (%v) is shorter than lease (%v): raise the first or lower the second", where, l.MaxRun, l.Lease)
+	p.when(l.MaxRun < 0, "%smax-run is %v: use 0 for no limit", where, l.MaxRun)
 	p.when(l.Backoff < 0, "%sbackoff is %v: use 0 to retry at once", where, l.Backoff)
 	p.when(l.MaxBackoff < l.Backoff, "%smax-backoff (%v) is shorter than backoff (%v): raise the first or lower the second", where, l.MaxBackoff, l.Backoff)
 	p.when(l.MaxAttempts < 1, "%smax-attempts is %d, below the least of 1: to retry for ever, set no dead-letter-topic", where, l.MaxAttempts)

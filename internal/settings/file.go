@@ -36,7 +36,7 @@ func fromFile(name string, data []byte) (layer, error) {
 			l := f.layer(root, "")
 			return l, errors.Join(f.errs...)
 		case err != nil:
-			return layer{}, fmt.Errorf(`%s: %s; save the file as UTF-8, indent with spaces, and put quotes around a pattern with any of * { } [ ] ,`, name, strings.TrimPrefix(err.Error(), "yaml: "))
+			return layer{}, fmt.Errorf(`%s: %s; save the file as UTF-8, indent with spaces, and put quotes around a pattern with any of * { } [ ] ,`, name, syntaxProblem(err))
 		case isNull(doc.Content[0]):
 		case root != nil:
 			return layer{}, fmt.Errorf("%s:%d: a second YAML document begins: keep one group's settings in a file", name, doc.Line)
@@ -44,6 +44,14 @@ func fromFile(name string, data []byte) (layer, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// syntaxProblem leaves out an anchor's name, which may be a password that begins with *.
+func syntaxProblem(err error) string {
+	if strings.Contains(err.Error(), "unknown anchor") {
+		return "a value begins with *, and names no anchor"
+	}
+	return strings.TrimPrefix(err.Error(), "yaml: ")
 }
 
 func (f *file) fail(n *yaml.Node, format string, args ...any) {
