@@ -1,0 +1,74 @@
+package statusview
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/status"
+)
+
+var noon = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
+
+// troubled is a group at its nth look, with something to say in each section.
+func troubled(n int64) status.Group {
+	streams := []status.Stream{
+		{Name: "cleanup", Backlog: 1200 * n, Estimated: true, OldestAge: 2500 * float64(n), Running: 1, Parked: 900},
+		{Name: "rest", Retrying: 1, Backlog: 3, OldestAge: 2.5, Outcomes: status.Outcomes{Acked: 500 * n * n, Nacked: 2, Expired: 1, Dead: 1}},
+	}
+	overrides := []status.Override{{Pattern: "tenant-7*", Effect: "paused", Reason: "flood\x1b[2J", Requester: "ops", Expires: noon.Add(2 * time.Hour)}}
+	owned := []status.Partition{{Topic: "dead", Partition: 9}}
+	for _, p := range []int32{5, 0, 2, 1} {
+		owned = append(owned, status.Partition{Topic: "kubernetes", Partition: p, Position: 90, End: 100})
+	}
+	return status.Group{Group: "tasks", Topic: "kubernetes", Streams: streams, Members: []status.Member{
+		{
+			Name: "pod-0", Version: "v1", State: status.Joined, Leases: 1, BufferBytes: 16 << 20, BufferLimit: 64 << 20, OffsetsLost: 12,
+			RecordsScanned: 20000 * n, ScanBytes: 4e6 * n, Streams: streams, Partitions: owned, Overrides: overrides,
+			Brokers:  []status.Broker{{ID: 1}, {ID: 2, ThrottleSeconds: 3, PacedSeconds: 75, Rate: 5e6}},
+			Patterns: []status.Pattern{{Pattern: "cleanup-nodes", Nearest: []string{"kubernetes.cleanup-nodes"}}},
+		},
+		{Name: "pod-1", Version: "v1", State: status.Joining, Draining: true, BufferLimit: 64 << 20, Overrides: overrides},
+		{Name: "pod-2\n", Unreachable: "timed out"},
+	}}
+}
+
+func TestRender(t *testing.T) {
+	var v View
+	for n := range int64(5) {
+		v.Observe(noon.Add(time.Duration(n)*time.Second), troubled(n))
+	}
+	got := v.Render([]status.Key{
+		{Key: []byte("kubernetes.cleanup-nodes"), Backlog: 4800, Estimated: true, Age: 10000 * time.Second, Attempt: 1, Waiting: status.WaitRunning, Holders: []string{"pod-0"}},
+		{Key: []byte("<b>\x1b]0;x\a"), Backlog: 2, Age: 2500 * time.Millisecond, Attempt: 3, Waiting: status.WaitBackoff, RetryIn: 12 * time.Second, Reason: "a\tb\nc"},
+		{Unread: true, Backlog: 1, Waiting: status.WaitLoading},
+	})
+	if want, _ := os.ReadFile("testdata/troubled.txt"); got != string(want) {
+		t.Errorf("got, for testdata/troubled.txt:\n%s", got)
+	}
+}
+
+func TestMembersThatComeAndGoMakeNoSpike(t *testing.T) {
+	member := func(id string, acked int64) status.Member {
+		return status.Member{ID: id, Streams: []status.Stream{{Name: "s", Outcomes: status.Outcomes{Acked: acked}}}}
+	}
+	var v View
+	for i, members := range [][]status.Member{
+		{member("a", 1000), member("b", 5000)},
+		{member("a", 1010), {ID: "b", Unreachable: "timed out"}},
+		{member("a", 1020), member("b", 5100), member("c", 9000)},
+	} {
+		v.Observe(noon.Add(time.Duration(i)*time.Second), status.Group{Members: members, Streams: []status.Stream{{Name: "s"}}})
+	}
+	if got := v.streams["s"].acked; len(got) != 2 || got[0] != 10 || got[1] != 10 {
+		t.Errorf("the flow is %v", got)
+	}
+}
+
+func TestScreenFitsTheTerminal(t *testing.T) {
+	got := strings.NewReplacer("\x1b[H", "", "\x1b[K", "", "\x1b[J", "").Replace(Screen(strings.Repeat("x", 30)+"\nb\nc\nd\ne\n", 20, 4))
+	if want := strings.Repeat("x", 19) + "…\nb\n… and 3 more lines\n"; got != want {
+		t.Errorf("got %q", got)
+	}
+}
