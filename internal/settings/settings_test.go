@@ -302,3 +302,17 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+func TestTheManualsExamplesLoad(t *testing.T) {
+	page, err := os.ReadFile("../../docs/settings.md")
+	examples := strings.Split(string(page), "```yaml\n")[1:]
+	if err != nil || len(examples) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	for _, example := range examples {
+		example, _, _ = strings.Cut(example, "```")
+		if _, err := FromBytes("settings.md", []byte(example)); err != nil {
+			t.Error(err)
+		}
+	}
+}

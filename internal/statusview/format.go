@@ -97,16 +97,16 @@ func ranges(numbers []int32) string {
 	return strings.Join(parts, ",")
 }
 
-// chart draws values from 0 to their highest, with the latest on the right.
+// chart draws values from 0 to their highest, oldest first.
 func chart(values []float64) string {
 	bars, top := []rune("▁▂▃▄▅▆▇█"), slices.Max(values)
-	out := []rune(strings.Repeat(" ", historyLength-len(values)))
-	for _, v := range values {
+	out := []rune(strings.Repeat(" ", historyLength))
+	for i, v := range values {
 		level := 0
 		if v > 0 {
 			level = int(math.Ceil(v / top * float64(len(bars)-1)))
 		}
-		out = append(out, bars[level])
+		out[i] = bars[level]
 	}
 	return string(out)
 }

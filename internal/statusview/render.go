@@ -75,10 +75,10 @@ func (v *View) streamTable() string {
 }
 
 func (v *View) flowTable() string {
-	t := table{{"FLOW", "ACKED/S", "", "BACKLOG", "OLDEST"}}
+	t := table{{"TREND", "ACKED/S", "FLOW", "BACKLOG", "OLDEST"}}
 	for _, s := range v.group.Streams {
 		if h := v.streams[s.Name]; h != nil {
-			t.add(s.Name, chart(h.acked), humanize.CommafWithDigits(h.acked[len(h.acked)-1], 1), chart(h.backlog), chart(h.age))
+			t.add(s.Name, humanize.CommafWithDigits(h.acked[len(h.acked)-1], 1), chart(h.acked), chart(h.backlog), strings.TrimSpace(chart(h.age)))
 		}
 	}
 	return t.String()
