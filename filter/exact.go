@@ -17,7 +17,7 @@ func newExactKeys(entries map[string]*entry) exactKeys {
 	x := exactKeys{sieve: newSieve(len(entries)), entries: entries}
 	for key := range entries {
 		x.lengths |= 1 << (len(key) % 64)
-		x.sieve.add(key)
+		x.sieve.add(maphash.String(x.sieve.seed, key))
 	}
 	return x
 }
@@ -25,33 +25,33 @@ func newExactKeys(entries map[string]*entry) exactKeys {
 func (x *exactKeys) hasLength(n int) bool { return x.lengths&(1<<(uint(n)%64)) != 0 }
 
 func (x *exactKeys) find(key []byte) *entry {
-	if !x.sieve.mayHave(key) {
+	if !x.sieve.mayHave(maphash.Bytes(x.sieve.seed, key)) {
 		return nil
 	}
 	return x.entries[string(key)]
 }
 
-// sieve is a Bloom filter that keeps each string's two bits in one word, so a
-// test is one load. It lets through 1 or 2 in 100 strings that it does not have.
+// sieve is a Bloom filter that keeps each hash's two bits in one word, so a test
+// is one load. It lets through under 1 in 100 hashes that it does not have.
 type sieve struct {
 	seed  maphash.Seed
-	words []uint64 // a power of two, with 16 to 32 bits for each string
+	words []uint64 // a power of two, with 32 to 64 bits for each hash
 }
 
-func newSieve(strings int) sieve {
-	return sieve{maphash.MakeSeed(), make([]uint64, 1<<bits.Len(uint(strings/4)))}
+func newSieve(hashes int) sieve {
+	return sieve{maphash.MakeSeed(), make([]uint64, 1<<bits.Len(uint(hashes/2)))}
 }
 
 func (s *sieve) place(hash uint64) (word *uint64, mask uint64) {
-	return &s.words[hash&uint64(len(s.words)-1)], 1<<(hash>>58) | 1<<(hash>>52&63)
+	return &s.words[hash>>32&uint64(len(s.words)-1)], 1<<(hash>>58) | 1<<(hash>>52&63)
 }
 
-func (s *sieve) add(key string) {
-	word, mask := s.place(maphash.String(s.seed, key))
+func (s *sieve) add(hash uint64) {
+	word, mask := s.place(hash)
 	*word |= mask
 }
 
-func (s *sieve) mayHave(key []byte) bool {
-	word, mask := s.place(maphash.Bytes(s.seed, key))
+func (s *sieve) mayHave(hash uint64) bool {
+	word, mask := s.place(hash)
 	return *word&mask == mask
 }

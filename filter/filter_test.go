@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -207,7 +208,7 @@ func TestAgainstANaiveMatcher(t *testing.T) {
 					}
 				}
 			}
-			for range 3 { // the third answer comes from the cache
+			for range 9 { // the ninth answer comes from the cache
 				if got := f.Match(key, timestamp); got != want {
 					t.Fatalf("seed %d: %q at %d goes to %d, want %d\n%v\n%v", seed, key, timestamp, got, want, all, exclude)
 				}
@@ -218,13 +219,14 @@ func TestAgainstANaiveMatcher(t *testing.T) {
 
 func TestMoreKeysThanTheCacheHolds(t *testing.T) {
 	f := build(t, streams("*7", "re:.*3"))
+	long := make([]byte, 300) // too long to be cached
 	var wg sync.WaitGroup
-	for range 3 {
+	for range 2 {
 		wg.Go(func() {
 			var key []byte
-			for i := range 60_000 {
-				n := i / 2
-				key = fmt.Appendf(key[:0], "%0*d", 5+n%100/99*300, n)
+			for i := range 200_000 {
+				n := i / 10
+				key = strconv.AppendInt(append(key[:0], long[:n%100/99*300]...), int64(n), 10)
 				want := slices.Index([]int{7, 3}, n%10)
 				if got := f.Match(key, 0); got != want {
 					t.Errorf("%s goes to %d, want %d", key, got, want)
@@ -244,7 +246,9 @@ func TestMatchDoesNotAllocate(t *testing.T) {
 			f.Match(key, 0)
 		}
 	}
-	all()
+	for range 20 {
+		all()
+	}
 	if n := testing.AllocsPerRun(100, all); n > 0 {
 		t.Errorf("%v allocations", n)
 	}

@@ -1,17 +1,21 @@
 package filter
 
 import (
+	"hash/maphash"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 )
 
-// prefixes finds the longest prefix of a key. It is a trie that looks only at
-// the bytes where prefixes part ways, and compares the rest once, at the end.
+// prefixes finds the longest prefix of a key. Two sieves turn away most keys that
+// have none. The others go down a trie that looks only at the bytes where
+// prefixes part ways, and compares the rest once, at the end.
 type prefixes struct {
 	shortest int   // the length of the shortest prefix, MaxInt if there is none
-	sieve    sieve // has the first shortest bytes of each prefix
+	heads    sieve // has the hash of the first shortest bytes of each prefix
+	wholes   sieve // has that hash, extended over the rest of the prefix
+	lengths  []int // of the prefixes, ascending
 	nodes    []node
 	edges    []int32  // indexes into nodes; 0, the root, for none
 	entries  []*entry // sorted
@@ -27,14 +31,19 @@ type node struct {
 }
 
 func newPrefixes(entries map[string]*entry) prefixes {
-	p := prefixes{shortest: math.MaxInt, sieve: newSieve(len(entries))}
+	p := prefixes{shortest: math.MaxInt, heads: newSieve(len(entries)), wholes: newSieve(len(entries))}
 	p.entries = slices.SortedFunc(maps.Values(entries), func(a, b *entry) int { return strings.Compare(a.literal, b.literal) })
 	for prefix := range entries {
 		p.shortest = min(p.shortest, len(prefix))
 	}
 	for prefix := range entries {
-		p.sieve.add(prefix[:p.shortest])
+		hash := maphash.String(p.heads.seed, prefix[:p.shortest])
+		p.heads.add(hash)
+		p.wholes.add(extend(hash, []byte(prefix[p.shortest:])))
+		p.lengths = append(p.lengths, len(prefix))
 	}
+	slices.Sort(p.lengths)
+	p.lengths = slices.Compact(p.lengths)
 	if len(entries) > 0 {
 		p.build(0, len(entries), -1)
 	}
@@ -76,10 +85,35 @@ func (p *prefixes) build(from, to int, above int32) int32 {
 	return index
 }
 
+func (p *prefixes) mayMatch(key []byte) bool {
+	hash, hashed := maphash.Bytes(p.heads.seed, key[:p.shortest]), p.shortest
+	if !p.heads.mayHave(hash) {
+		return false
+	}
+	for _, length := range p.lengths {
+		if length > len(key) {
+			break
+		}
+		if hash, hashed = extend(hash, key[hashed:length]), length; p.wholes.mayHave(hash) {
+			return true
+		}
+	}
+	return false
+}
+
+// extend folds more bytes into a hash, so that each length costs a step and
+// not a new hash. Only the upper half of the result is well mixed.
+func extend(hash uint64, more []byte) uint64 {
+	for _, c := range more {
+		hash = (hash ^ uint64(c)) * 0x9e3779b97f4a7c15
+	}
+	return hash
+}
+
 // longest returns the entry of the longest prefix of key, or nil. The key has
 // at least p.shortest bytes.
 func (p *prefixes) longest(key []byte) *entry {
-	if !p.sieve.mayHave(key[:p.shortest]) {
+	if !p.mayMatch(key) {
 		return nil
 	}
 	n := &p.nodes[0]

@@ -13,6 +13,8 @@ const (
 	frontSlots   = 4096
 	shardCount   = 16
 	shardSize    = 1024
+
+	missesToCache = 8 // a power of two
 )
 
 // verdicts remembers which general rules match the keys that recur.
@@ -22,8 +24,8 @@ type verdicts struct {
 	// front answers for a hot key without a lock or a write.
 	front  [frontSlots]atomic.Pointer[verdict]
 	shards [shardCount]*lru.Cache[uint64, *verdict]
-	// missed holds hashes of recent misses. A key is cached at its second, so
-	// a flood of distinct keys neither allocates nor evicts.
+	// missed counts recent misses, in the low bits beside a part of the hash. A
+	// key is cached after several, so a flood of keys neither allocates nor evicts.
 	missed [2 * shardCount * shardSize]atomic.Uint32
 }
 
@@ -60,11 +62,22 @@ func (v *verdicts) lookUp(key []byte, matches *set) {
 		return
 	}
 	v.evaluate(key, matches)
-	if mark := uint32(hash >> 32); v.missed[hash%uint64(len(v.missed))].Swap(mark) == mark {
+	if v.recurs(hash) {
 		known := &verdict{string(key), *matches}
 		shard.Add(hash, known)
 		slot.Store(known)
 	}
+}
+
+// recurs counts a miss. A count lost to a race only delays caching.
+func (v *verdicts) recurs(hash uint64) bool {
+	slot, mark := &v.missed[hash%uint64(len(v.missed))], uint32(hash>>32)&^(missesToCache-1)
+	misses := uint32(1)
+	if old := slot.Load(); old&^(missesToCache-1) == mark {
+		misses += old % missesToCache
+	}
+	slot.Store(mark | misses%missesToCache)
+	return misses == missesToCache
 }
 
 func (v *verdicts) evaluate(key []byte, matches *set) {
