@@ -58,6 +58,9 @@ type Member struct {
 	Brokers    []Broker    `json:"brokers"`
 	Patterns   []Pattern   `json:"unmatched_patterns,omitempty"`
 	Overrides  []Override  `json:"overrides,omitempty"`
+	// Unseen has a 4-byte digest of each pattern that has matched nothing on this
+	// member's own partitions. Patterns lists those that no peer has seen either.
+	Unseen []byte `json:"unseen_digest,omitempty"`
 }
 
 // Stream is the work of one stream on the partitions that a member owns.

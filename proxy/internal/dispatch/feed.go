@@ -1,0 +1,235 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+)
+
+// Cursor is where a read begins. The records of a read are taken only if they
+// follow on from the frontier, and the log has not been in doubt since.
+type Cursor struct {
+	Offset int64
+	Epoch  int32 // of the batch before the frontier, or -1
+	fences int
+}
+
+// Frontier returns where to scan from, and whether to scan at all.
+func (p *Partition) Frontier() (Cursor, bool) {
+	p.d.mu.Lock()
+	defer p.d.mu.Unlock()
+	if p.frozen {
+		return Cursor{}, false
+	}
+	offset, epoch := p.ledger.Frontier()
+	return Cursor{offset, epoch, p.fences}, offset < p.stop && p.ledger.WantsScan()
+}
+
+// Follows returns the frontier, and whether a scan that began at from may go on there.
+func (p *Partition) Follows(from Cursor) (frontier int64, ok bool) {
+	p.d.mu.Lock()
+	defer p.d.mu.Unlock()
+	return p.follows(from)
+}
+
+func (p *Partition) follows(from Cursor) (frontier int64, ok bool) {
+	if p.frozen {
+		return 0, false
+	}
+	frontier, _ = p.ledger.Frontier()
+	return frontier, from.fences == p.fences && from.Offset <= frontier
+}
+
+// Fence makes void the reads under way.
+func (p *Partition) Fence() {
+	p.change(func() {
+		p.fences++
+		p.ledger.EndPass()
+	})
+}
+
+// change runs f under the lock, unless the partition is frozen.
+func (p *Partition) change(f func()) {
+	now := p.d.lock()
+	defer p.d.unlock(now)
+	if !p.frozen {
+		f()
+	}
+}
+
+// Fed is what became of a chunk.
+type Fed int
+
+// The outcomes of Append.
+const (
+	Taken Fed = iota
+	Full      // call WaitRoom, then offer the same records again
+	Void      // drop the rest of this read
+)
+
+// Append gives the ledger the next records of a scan that began at from. It
+// also returns the frontier.
+func (p *Partition) Append(from Cursor, c batch.Chunk) (fed Fed, frontier int64) {
+	d := p.d
+	now := d.lock()
+	defer d.unlock(now)
+	frontier, ok := p.follows(from)
+	if !ok {
+		return Void, frontier
+	}
+	if i := slices.IndexFunc(c.Matches, func(m batch.Match) bool { return m.Offset >= p.stop || m.Timestamp >= p.stopStamp }); i >= 0 {
+		p.stop = min(p.stop, c.Matches[i].Offset)
+		c.Matches = c.Matches[:i]
+	}
+	if c.Next >= p.stop {
+		c.Next, fed = p.stop, Void
+	}
+	for shedAt := int64(-1); !p.ledger.Append(c, false); shedAt = frontier {
+		frontier, _ = p.ledger.Frontier()
+		if frontier == shedAt {
+			p.ledger.Append(c, true)
+			break
+		}
+		if !d.pause.overruled && !d.starving(now) {
+			d.pause.begin(now)
+			return Full, frontier
+		}
+		d.pause.overruled = false
+		d.buffer.Shed()
+	}
+	frontier, _ = p.ledger.Frontier()
+	return fed, frontier
+}
+
+// patience is how long the scan waits for busy workers to free an eighth of
+// the buffer. If they are slower, other keys must not wait for them.
+const patience = 3 * time.Second
+
+// pause is the scan waiting for room in the buffer.
+type pause struct {
+	since     time.Time
+	over      chan struct{} // nil while the scan runs
+	overruled bool          // the scan is to park what fills the buffer, once
+}
+
+func (p *pause) begin(now time.Time) {
+	if p.over == nil {
+		p.since, p.over = now, make(chan struct{})
+	}
+}
+
+func (p *pause) end() {
+	if p.over != nil {
+		close(p.over)
+		p.over = nil
+	}
+}
+
+// WaitRoom returns when a scan that found the buffer full should try again.
+func (d *Dispatcher) WaitRoom(ctx context.Context) {
+	d.mu.Lock()
+	over := d.pause.over
+	d.mu.Unlock()
+	if over != nil {
+		select {
+		case <-over:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (d *Dispatcher) resumeScan(now time.Time) {
+	switch {
+	case d.pause.over == nil:
+	case d.buffer.Spacious():
+		d.pause.overruled = false
+		d.pause.end()
+	case d.pause.overruled, d.starving(now):
+		d.pause.end()
+	case now.Sub(d.pause.since) > patience && d.slowWorkersHoldUpKeys():
+		d.pause.overruled = true
+		d.pause.end()
+	}
+}
+
+func (d *Dispatcher) slowWorkersHoldUpKeys() bool {
+	working := d.lastTake.After(d.pause.since) || slices.ContainsFunc(d.streams, func(s *stream) bool { return d.running(s) > 0 })
+	return working && slices.ContainsFunc(d.partitions, func(p *Partition) bool {
+		frontier, _ := p.ledger.Frontier()
+		return frontier < p.end && !p.ledger.Crowded()
+	})
+}
+
+// NotifyThirst names the channel to signal when BeginPass may have a read.
+func (p *Partition) NotifyThirst(c chan<- struct{}) { p.change(func() { p.thirst = c }) }
+
+// Thirsty reports whether BeginPass may have a read.
+func (p *Partition) Thirsty() bool {
+	p.d.mu.Lock()
+	defer p.d.mu.Unlock()
+	return !p.frozen && p.ledger.Thirsty()
+}
+
+// BeginPass returns the next catch-up read. End it with EndPass.
+func (p *Partition) BeginPass() (read ledger.Read, from Cursor, ok bool) {
+	p.change(func() {
+		if p.ledger.Thirsty() {
+			read, ok = p.ledger.BeginPass()
+			_, epoch := p.ledger.Frontier()
+			from = Cursor{read.From, epoch, p.fences}
+		}
+	})
+	return read, from, ok
+}
+
+// Refill gives the ledger the next records of a pass, and reports whether it wants more.
+func (p *Partition) Refill(from Cursor, c batch.Chunk) (more bool) {
+	p.change(func() { more = from.fences == p.fences && p.ledger.Refill(c) })
+	return more
+}
+
+// EndPass returns how far the pass came, and the bytes of memory that it filled.
+func (p *Partition) EndPass(from Cursor) (to, took int64) {
+	p.change(func() {
+		if from.fences == p.fences {
+			to, took = p.ledger.EndPass()
+		}
+	})
+	return to, took
+}
+
+// Deleted says that Kafka no longer has anything below start.
+func (p *Partition) Deleted(start int64) { p.change(func() { p.ledger.Deleted(start) }) }
+
+// Truncate says that the log was cut back to an offset.
+func (p *Partition) Truncate(to int64) {
+	p.change(func() {
+		frontier, _ := p.ledger.Frontier()
+		p.fences++
+		lost := p.ledger.Truncate(to)
+		p.d.losses.Offsets += lost
+		p.end = min(p.end, to)
+		p.Log.Error("the log was cut back; scanning again from where it differs",
+			"from", to, "scanned_to", frontier, "unfinished_tasks_lost", lost)
+	})
+}
+
+// Lose counts a task whose record Kafka no longer has.
+func (p *Partition) Lose() { p.change(func() { p.lose(ledger.Losses{Offsets: 1}) }) }
+
+// SetEnd notes the log's last stable offset.
+func (p *Partition) SetEnd(end int64) {
+	p.d.mu.Lock()
+	defer p.d.mu.Unlock()
+	p.end = max(p.end, end)
+}
+
+// SetStopped notes why the partition cannot be read, or with "" that it can.
+func (p *Partition) SetStopped(reason string) {
+	p.d.mu.Lock()
+	defer p.d.mu.Unlock()
+	p.stopped = reason
+}

@@ -1,0 +1,212 @@
+package dispatch
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/keyfan/keyfan/backpressure"
+	"github.com/keyfan/keyfan/filter"
+	stored "github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+)
+
+// ratedKeys is how many keys' rates are remembered.
+const ratedKeys = 50_000
+
+type rateKey struct {
+	slot
+	hash uint64
+}
+
+// override is an operator's pause or limit, in force.
+type override struct {
+	stored.Override
+	keys  *filter.Filter // nil where it names a stream
+	limit backpressure.Limit
+	line  time.Time // the last turn promised to a key that its rate holds back
+}
+
+func (o *override) covers(s *stream, hash uint64, key string) bool {
+	if o.keys == nil {
+		return o.Stream == s.Name
+	}
+	if hash == checkpoint.NoKey {
+		return o.keys.Match(nil, 0) >= 0
+	}
+	return o.keys.Match([]byte(key), 0) >= 0
+}
+
+// SetOverrides replaces the overrides in force.
+func (d *Dispatcher) SetOverrides(overrides []stored.Override) {
+	now := d.lock()
+	defer d.unlock(now)
+	var next []*override
+	for _, each := range overrides {
+		if !now.Before(each.Expires) {
+			continue
+		}
+		if i := slices.IndexFunc(d.overrides, func(o *override) bool { return o.Override == each }); i >= 0 {
+			next = append(next, d.overrides[i])
+			continue
+		}
+		o := &override{Override: each, limit: backpressure.NewLimit(each.Rate, each.MaxInFlight)}
+		if each.Pattern != "" {
+			var err error
+			if o.keys, err = filter.New([]filter.Stream{{Keys: []filter.Pattern{{Text: each.Pattern}}}}, nil); err != nil {
+				d.cfg.Log.Error("ignoring an override whose pattern this release cannot read", "error", err)
+			}
+		}
+		d.logOverride("override in force", o)
+		next = append(next, o)
+	}
+	d.replaceOverrides(next)
+}
+
+func (d *Dispatcher) expireOverrides(now time.Time) {
+	d.replaceOverrides(slices.DeleteFunc(slices.Clone(d.overrides), func(o *override) bool { return !now.Before(o.Expires) }))
+}
+
+func (d *Dispatcher) replaceOverrides(next []*override) {
+	if slices.Equal(next, d.overrides) {
+		return
+	}
+	for _, o := range d.overrides {
+		if !slices.Contains(next, o) {
+			d.logOverride("override ended", o)
+		}
+	}
+	d.overrides = next
+	d.recheck()
+}
+
+func (d *Dispatcher) logOverride(message string, o *override) {
+	s := o.Status()
+	d.cfg.Log.Info(message, "stream", s.Stream, "pattern", s.Pattern, "effect", s.Effect,
+		"reason", s.Reason, "requester", s.Requester, "expires", s.Expires)
+}
+
+func (d *Dispatcher) recheck() {
+	for _, p := range d.partitions {
+		p.ledger.Recheck()
+	}
+}
+
+func (d *Dispatcher) running(s *stream) (tasks int) {
+	for _, p := range d.partitions {
+		tasks += p.ledger.Running(s.index)
+	}
+	return tasks
+}
+
+// limitsOf yields the limits on a stream as a whole, and whether each is a pause.
+func (d *Dispatcher) limitsOf(s *stream) func(func(backpressure.Limit, bool) bool) {
+	return func(yield func(backpressure.Limit, bool) bool) {
+		if (s.Rate > 0 || s.MaxInFlight > 0) && !yield(s.limit, false) {
+			return
+		}
+		for _, o := range d.overrides {
+			if o.Stream == s.Name && !yield(o.limit, o.Pause) {
+				return
+			}
+		}
+	}
+}
+
+// allowed is how many tasks of a stream may start now.
+func (d *Dispatcher) allowed(now time.Time, s *stream) int {
+	allowed := math.MaxInt
+	for limit, paused := range d.limitsOf(s) {
+		if paused {
+			return 0
+		}
+		tasks, retry := limit.Allow(now, d.running(s))
+		if allowed = min(allowed, tasks); d.watchers.Len() > 0 {
+			d.tickBy(retry)
+		}
+	}
+	return allowed
+}
+
+func (d *Dispatcher) spend(now time.Time, s *stream, tasks int) {
+	for limit := range d.limitsOf(s) {
+		limit.Spend(now, tasks)
+	}
+}
+
+// gateFor returns the limits per key, or nil if there are none.
+func (d *Dispatcher) gateFor(s *stream, p *Partition) ledger.Gate {
+	if s.KeyRate == 0 && len(d.overrides) == 0 {
+		return nil
+	}
+	return p.gate
+}
+
+// gate is a ledger.Gate.
+func (p *Partition) gate(index int, hash uint64, key string, running int, now time.Time) (until time.Time, busy bool) {
+	d := p.d
+	s := d.streams[index]
+	keyRate := s.KeyRate
+	var shared []*override // those whose limit holds for all their keys together
+	for _, o := range d.overrides {
+		switch {
+		case !o.covers(s, hash, key):
+			continue
+		case o.Pause:
+			return o.Expires, false
+		case o.Concurrency > 0 && running >= o.Concurrency:
+			return o.Expires, true
+		case o.KeyRate > 0 && (keyRate == 0 || o.KeyRate < keyRate):
+			keyRate = o.KeyRate
+		}
+		if o.keys != nil {
+			shared = append(shared, o)
+		}
+	}
+	var own backpressure.Limit
+	if keyRate > 0 {
+		own = d.keyRates.Of(rateKey{slot{p.Redriven, p.Index}, hash}, keyRate)
+	}
+	if _, retry := own.Allow(now, 0); !retry.IsZero() {
+		return retry, false
+	}
+	for _, o := range shared {
+		if until, busy := d.holdShared(now, o); !until.IsZero() {
+			return until, busy
+		}
+	}
+	own.Spend(now, 1)
+	for _, o := range shared {
+		o.limit.Spend(now, 1)
+	}
+	return time.Time{}, false
+}
+
+// holdShared applies a limit that the keys of a pattern share. Those that its
+// rate holds back are given successive turns, so that they do not all ask again
+// for each task.
+func (d *Dispatcher) holdShared(now time.Time, o *override) (until time.Time, busy bool) {
+	inFlight := 0
+	if o.MaxInFlight > 0 {
+		for _, p := range d.partitions {
+			inFlight += p.ledger.RunningWhere(func(hash uint64, key string) bool { return o.covers(nil, hash, key) })
+		}
+	}
+	switch tasks, retry := o.limit.Allow(now, inFlight); {
+	case tasks > 0:
+		return time.Time{}, false
+	case retry.IsZero():
+		return now.Add(tickEvery / 2), true
+	default:
+		next := o.line.Add(time.Duration(float64(time.Second) / o.Rate))
+		if next.Before(retry) {
+			next = retry
+		}
+		if last := retry.Add(5 * time.Second); next.After(last) {
+			return last, false
+		}
+		o.line = next
+		return next, false
+	}
+}

@@ -1,0 +1,102 @@
+package dispatch
+
+import (
+	"github.com/keyfan/keyfan/internal/deadletter"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+)
+
+// CommitNow receives when a commit should not wait for its usual time.
+func (d *Dispatcher) CommitNow() <-chan struct{} { return d.commitNow }
+
+// Snapshot is a partition's checkpoint at one moment.
+type Snapshot struct {
+	checkpoint.Checkpoint
+	Partition *Partition
+	version   uint64
+}
+
+// Snapshots returns the checkpoints that differ from what Kafka has.
+func (d *Dispatcher) Snapshots() (snapshots []Snapshot) {
+	now := d.lock()
+	defer d.unlock(now)
+	for _, p := range d.partitions {
+		if version := p.ledger.Version(); p.saved <= version {
+			snapshots = append(snapshots, Snapshot{p.ledger.Snapshot(), p, version})
+		}
+	}
+	return snapshots
+}
+
+// Saved notes that Kafka has the snapshots, as they now stand after fitting.
+func (d *Dispatcher) Saved(snapshots []Snapshot) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i := range snapshots {
+		s := &snapshots[i]
+		p := s.Partition
+		p.saved, p.committed = s.version+1, s.Offset()
+		if p.ledger != nil {
+			p.replay = p.ledger.Replay(&s.Checkpoint)
+		}
+	}
+	d.announceCommit()
+}
+
+func (d *Dispatcher) announceCommit() {
+	close(d.committed)
+	d.committed = make(chan struct{})
+}
+
+// DeadReady receives when TakeDead may find letters.
+func (d *Dispatcher) DeadReady() <-chan struct{} { return d.dead }
+
+// The most that one TakeDead returns.
+const (
+	deadLetters = 500
+	deadBytes   = 4 << 20
+)
+
+// TakeDead returns tasks to write to the dead-letter topic. Call written with
+// the outcome of each; only then are they finished.
+func (d *Dispatcher) TakeDead() (letters []deadletter.Letter, written func([]error)) {
+	type place struct {
+		p      *Partition
+		offset int64
+	}
+	var places []place
+	now := d.lock()
+	defer d.unlock(now)
+	for bytes, more := 0, d.cfg.Fresh(now); more; {
+		more = false
+		for _, p := range d.partitions {
+			if p.frozen || !p.ledger.HasDead() || len(letters) == deadLetters || bytes > deadBytes {
+				continue
+			}
+			dead, _ := p.ledger.TakeDead()
+			letter := p.letter(dead.Record)
+			letter.Attempts, letter.Reason = dead.Attempts, dead.Reason
+			letters, places = append(letters, letter), append(places, place{p, dead.Offset})
+			bytes, more = bytes+len(dead.Key)+len(dead.Value)+len(dead.Headers), true
+		}
+	}
+	return letters, func(errs []error) {
+		now := d.lock()
+		defer d.unlock(now)
+		for i, at := range places {
+			if at.p.ledger != nil {
+				at.p.ledger.Written(at.offset, errs[i] == nil)
+			}
+		}
+		signal(d.commitNow)
+	}
+}
+
+// SetWriterStuck says whether dead letters cannot be written. While that is so,
+// dying tasks may be dropped from memory, and are not read again.
+func (d *Dispatcher) SetWriterStuck(stuck bool) {
+	now := d.lock()
+	defer d.unlock(now)
+	if d.buffer.WriterStuck = stuck; !stuck {
+		d.recheck()
+	}
+}

@@ -1,0 +1,82 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// syncWait is how long a sync ack waits for its commit before it answers Later.
+const syncWait = 5 * time.Second
+
+// Settle applies a worker's verb to each lease; see work.Owner.
+func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, error) {
+	if s.Verb == work.Nack && s.Dead && !d.cfg.DeadLetters {
+		return nil, work.ErrNoDeadLetter
+	}
+	answers := make([]work.Answer, len(s.IDs))
+	var unsaved map[*Partition]uint64 // the ledger versions that a sync ack needs committed
+	if s.Sync && s.Verb == work.Ack {
+		unsaved = map[*Partition]uint64{}
+	}
+	now := d.lock()
+	fresh := d.cfg.Fresh(now)
+	for i, id := range s.IDs {
+		p := d.bySlot[slot{id.Redriven, id.Partition}]
+		switch {
+		case p == nil || p.frozen || !fresh:
+			answers[i].Verdict = work.Later
+		case id.Topic != p.TopicID:
+			answers[i].Verdict = work.Lost
+		default:
+			var urgent bool
+			answers[i], urgent = p.ledger.Settle(now, id, &s)
+			if unsaved != nil && answers[i].Verdict == work.Applied {
+				unsaved[p], urgent = p.ledger.Version(), true
+			}
+			if urgent {
+				signal(d.commitNow)
+			}
+		}
+	}
+	d.unlock(now)
+
+	if len(unsaved) > 0 {
+		d.awaitCommit(ctx, unsaved)
+	}
+	for p := range unsaved {
+		for i, id := range s.IDs {
+			if id.Redriven == p.Redriven && id.Partition == p.Index && answers[i].Verdict == work.Applied {
+				answers[i].Verdict = work.Later
+			}
+		}
+	}
+	return answers, nil
+}
+
+// awaitCommit deletes from unsaved each partition whose version is committed in time.
+func (d *Dispatcher) awaitCommit(ctx context.Context, unsaved map[*Partition]uint64) {
+	ctx, cancel := context.WithTimeout(ctx, syncWait)
+	defer cancel()
+	for {
+		d.mu.Lock()
+		next, hope := d.committed, false
+		for p, version := range unsaved {
+			if p.saved > version {
+				delete(unsaved, p)
+			} else if p.ledger != nil {
+				hope = true
+			}
+		}
+		d.mu.Unlock()
+		if !hope {
+			return
+		}
+		select {
+		case <-next:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

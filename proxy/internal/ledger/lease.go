@@ -1,0 +1,270 @@
+package ledger
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// Gate applies the limits that hold per key. It returns the zero time if a task
+// of the key may start now, which it then counts, or else when to ask again.
+// With busy, it is also asked again as soon as a task of the key ends.
+type Gate func(stream int, hash uint64, key string, running int, now time.Time) (until time.Time, busy bool)
+
+// Pull is what Take needs to know about a pull.
+type Pull struct {
+	Stream int
+	Key    []byte // nil for any
+	Lease  time.Duration
+	Holder string
+	Gate   Gate // nil for no limits
+}
+
+// Grant is a task under a new lease.
+type Grant struct {
+	batch.Record
+	Hash    uint64
+	Attempt int32
+	Nonce   uint64
+	Lease   time.Duration
+}
+
+// Ready reports whether Take may find a task. key is nil for any.
+func (l *Ledger) Ready(stream int, key []byte) bool { return l.next(l.streams[stream], key) != nil }
+
+// next is the lane whose turn it is.
+func (l *Ledger) next(s *stream, key []byte) *lane {
+	if l.unsorted > 0 {
+		return nil
+	}
+	if l.widen(s); key == nil {
+		return s.ready.front
+	}
+	n := s.lanes[checkpoint.Hash(key)]
+	if n == nil {
+		return nil
+	}
+	if n.beyondPlace != 0 && n.hasSlot() {
+		l.reach(s, n.unstarted())
+	}
+	again, may, loaded := n.turn()
+	if !may || !loaded {
+		return nil
+	}
+	var t *task
+	if again != nil {
+		t = &again.task
+	} else {
+		t = &n.queue[0]
+	}
+	if !bytes.Equal(t.record().Key, key) {
+		return nil
+	}
+	return n
+}
+
+// Take leases one task of a stream, from the lane whose turn it is.
+func (l *Ledger) Take(now time.Time, p *Pull) (Grant, bool) {
+	s := l.streams[p.Stream]
+	for n := l.next(s, p.Key); n != nil; n = l.next(s, p.Key) {
+		if p.Gate != nil {
+			if until, busy := p.Gate(s.index, n.hash, n.key, n.running, now); !until.IsZero() {
+				n.heldUntil, n.heldBusy = until.UnixNano(), busy
+				l.held.set(n, true)
+				l.update(n)
+				continue
+			}
+		}
+		o, _, _ := n.turn()
+		if o == nil {
+			o = l.start(n)
+		}
+		o.reissued = o.attempts > 0 || o.nonce != 0
+		o.attempts = min(o.attempts+1, math.MaxInt32-1)
+		o.nonce = newNonce(l.buffer.cfg.Rand.Uint64(), s.index, o.timestamp)
+		o.ended, o.began, o.holder, o.lease = 0, now.UnixNano(), p.Holder, s.Lease
+		l.extend(o, now, p.Lease)
+		s.ready.set(n, false)
+		l.update(n)
+		return Grant{o.record(), n.hash, o.attempts, o.nonce, o.lease}, true
+	}
+	return Grant{}, false
+}
+
+// extend restarts a task's lease, with a new length unless that is 0.
+func (l *Ledger) extend(o *openTask, now time.Time, length time.Duration) {
+	if length != 0 && length != o.lease {
+		o.lease = length
+		l.version++
+	}
+	o.due = now.Add(o.lease).UnixNano()
+	if o.state == checkpoint.Leased {
+		l.timers.set(o, true)
+	} else {
+		l.setState(o, checkpoint.Leased)
+	}
+}
+
+// longTask is the run time from which an ack is worth a commit of its own.
+const longTask = 10 * time.Second
+
+// Settle applies a worker's verb to one lease. urgent asks for a commit now.
+func (l *Ledger) Settle(now time.Time, id work.ID, s *work.Settle) (answer work.Answer, urgent bool) {
+	o, verdict := l.claim(now, id, s.Verb)
+	if o == nil {
+		return work.Answer{Verdict: verdict}, false
+	}
+	n := o.lane
+	defer l.update(n)
+	outcomes := &l.buffer.Outcomes[n.stream.index]
+	ran := time.Duration(now.UnixNano() - o.began)
+	switch {
+	case s.Verb == work.Ack:
+		outcomes.Acked++
+		l.finish(o)
+		urgent = ran >= longTask || o.inherited
+	case o.state != checkpoint.Leased:
+		if o.ended != s.Verb { // else it is the same call again
+			return work.Answer{Verdict: work.Lost}, false
+		}
+	case s.Verb == work.Extend:
+		if limit := n.stream.MaxRun; limit > 0 && ran >= limit {
+			return work.Answer{Verdict: work.Lost}, false
+		}
+		o.holder = s.Holder
+		l.extend(o, now, s.Lease)
+		answer.Lease = o.lease
+	case s.Verb == work.Release:
+		outcomes.Released++
+		o.ended = s.Verb
+		o.attempts--
+		l.rest(o, checkpoint.Ready)
+	default:
+		outcomes.Nacked++
+		o.ended = s.Verb
+		l.fail(o, now, s.Reason, s.Delay, s.Dead)
+	}
+	answer.Verdict = work.Applied
+	return answer, urgent
+}
+
+// fail ends an attempt that did not finish its task.
+func (l *Ledger) fail(o *openTask, now time.Time, reason string, delay *time.Duration, dead bool) {
+	policy := o.lane.stream.Policy
+	l.setReason(o, reason)
+	if l.buffer.cfg.DeadLetters && (dead || policy.MaxAttempts > 0 && int(o.attempts) >= policy.MaxAttempts) {
+		l.rest(o, checkpoint.Dying)
+		return
+	}
+	// The backoff doubles with each attempt, and jitter adds up to a quarter.
+	wait := min(math.Ldexp(float64(policy.Backoff), int(min(o.attempts, 64))-1), float64(policy.MaxBackoff)/1.25)
+	wait *= 1 + l.buffer.cfg.Rand.Float64()/4
+	if delay != nil {
+		wait = float64(*delay)
+	}
+	if o.due = now.UnixNano() + int64(wait); wait > 0 {
+		l.rest(o, checkpoint.Retrying)
+	} else {
+		l.rest(o, checkpoint.Ready)
+	}
+}
+
+// rest takes a task from its lease to another state, if it can still be delivered.
+func (l *Ledger) rest(o *openTask, state checkpoint.State) {
+	l.setState(o, state)
+	switch {
+	case o.unmatched:
+		l.losses.Unmatched++
+		l.remove(o)
+	case o.gone:
+		l.vanished(o)
+	}
+}
+
+// Tick ends the leases, backoffs and holds that are over, and returns when the
+// next one is, or the zero time.
+func (l *Ledger) Tick(now time.Time) time.Time {
+	limit := now.UnixNano() + 1
+	for l.timers.below(limit) {
+		o := l.timers.items[0]
+		if o.state == checkpoint.Leased {
+			l.buffer.Outcomes[o.lane.stream.index].Expired++
+			l.fail(o, now, "the lease expired", nil, false)
+		} else {
+			l.setState(o, checkpoint.Ready)
+		}
+		l.update(o.lane)
+	}
+	l.release(limit)
+	return l.Due()
+}
+
+// Due is when Tick next has something to do, or the zero time.
+func (l *Ledger) Due() time.Time {
+	due := int64(math.MaxInt64)
+	if l.timers.Len() > 0 {
+		due = l.timers.items[0].due
+	}
+	if l.held.Len() > 0 {
+		due = min(due, l.held.items[0].heldUntil)
+	}
+	if due == math.MaxInt64 {
+		return time.Time{}
+	}
+	return time.Unix(0, due)
+}
+
+// Recheck lets every held lane face the gate again, after the limits changed.
+func (l *Ledger) Recheck() {
+	l.release(math.MaxInt64)
+	l.thirsty = true
+}
+
+func (l *Ledger) release(limit int64) {
+	for l.held.below(limit) {
+		n := l.held.items[0]
+		l.held.set(n, false)
+		l.update(n)
+	}
+}
+
+// Dead is a task for the dead-letter topic.
+type Dead struct {
+	batch.Record
+	Attempts int
+	Reason   string
+}
+
+// HasDead reports whether TakeDead would find a task.
+func (l *Ledger) HasDead() bool { return l.dying.Len() > 0 }
+
+// TakeDead hands a dying task to the writer, who must answer with Written.
+func (l *Ledger) TakeDead() (Dead, bool) {
+	if !l.HasDead() {
+		return Dead{}, false
+	}
+	o := l.dying.items[0]
+	o.writing = true
+	l.dying.set(o, false)
+	return Dead{o.record(), int(o.attempts), o.reason}, true
+}
+
+// Written finishes a task that the dead-letter topic has, or with ok false
+// keeps it for another try.
+func (l *Ledger) Written(offset int64, ok bool) {
+	o := l.open[offset]
+	if o == nil || !o.writing {
+		return
+	}
+	if o.writing = false; ok {
+		l.buffer.Outcomes[o.lane.stream.index].Dead++
+		l.finish(o)
+	} else {
+		l.dying.set(o, true)
+	}
+	l.update(o.lane)
+}

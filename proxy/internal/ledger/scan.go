@@ -1,0 +1,205 @@
+package ledger
+
+import (
+	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+)
+
+// matchSpan is about how many recent offsets the match ratio is taken over.
+const matchSpan = 1 << 18
+
+// Append takes in what the scan found from the frontier on. Where the buffer
+// has no room for a record, it stops there and returns false; with force it
+// parks the record's lane or stream and goes on.
+func (l *Ledger) Append(c batch.Chunk, force bool) bool {
+	for i := range c.Matches {
+		m := &c.Matches[i]
+		if m.Offset < l.frontier {
+			continue
+		}
+		s := l.streams[m.Stream]
+		if !l.scanned(s, m, force) {
+			l.advance(m.Offset)
+			return false
+		}
+		s.matched++
+		l.advance(m.Offset + 1)
+	}
+	if c.Next >= l.frontier {
+		l.advance(c.Next)
+		l.epoch = c.Epoch
+	}
+	return true
+}
+
+func (l *Ledger) advance(to int64) {
+	if to == l.frontier {
+		return
+	}
+	l.spanned += to - l.frontier
+	l.frontier = to
+	l.version++
+	if l.spanned > 2*matchSpan {
+		for _, s := range l.streams {
+			s.matched = s.matched * matchSpan / l.spanned
+		}
+		l.spanned = matchSpan
+	}
+}
+
+func (l *Ledger) scanned(s *stream, m *batch.Match, force bool) bool {
+	if s.tail != none {
+		s.parked++
+		return true
+	}
+	if l.known(m) {
+		return true
+	}
+	hash := checkpoint.Hash(m.Key)
+	n := s.lanes[hash]
+	switch {
+	case n != nil && n.parked():
+		n.end = m.Offset + 1
+		n.count++
+	case l.buffer.room(s, l.buffer.cfg.Limit, n == nil) > 0:
+		if n == nil {
+			n = l.laneOf(s, hash)
+		}
+		l.push(n, &m.Record)
+		return true
+	case !force:
+		return false
+	case n == nil:
+		s.tail, s.cursor = m.Offset, cursor{stamp: m.Timestamp}
+		l.thirsty = true
+	default:
+		n.tail, n.end, n.count, n.cursor = m.Offset, m.Offset+1, 1, cursor{stamp: m.Timestamp}
+		l.update(n)
+	}
+	s.parked++
+	return true
+}
+
+// known reports whether a record that a read has come to is open or finished
+// already. Only what a coarse checkpoint brought can be.
+func (l *Ledger) known(m *batch.Match) bool {
+	if m.Offset >= l.restoredEnd {
+		return false
+	}
+	if o := l.open[m.Offset]; o != nil {
+		l.thirsty = l.thirsty || !o.loaded()
+		return true
+	}
+	_, finished := l.ahead[m.Offset]
+	return finished
+}
+
+// push adds a record to the end of a lane's queue, and returns its cost.
+func (l *Ledger) push(n *lane, r *batch.Record) int64 {
+	t := newTask(r)
+	l.name(n, r.Key)
+	n.queue = append(n.queue, t)
+	n.bytes += t.cost()
+	l.charge(n.stream, t.cost(), 0)
+	if len(n.queue) == 1 {
+		l.update(n)
+	}
+	return t.cost()
+}
+
+// WantsScan reports whether scanning on could bring any stream a task.
+func (l *Ledger) WantsScan() bool {
+	for _, s := range l.streams {
+		if s.tail == none {
+			return true
+		}
+	}
+	return false
+}
+
+// Crowded reports whether every stream has more ready keys than can take
+// turns, so that a key further on would have to wait even if it were scanned.
+func (l *Ledger) Crowded() bool {
+	for _, s := range l.streams {
+		if l.widen(s); s.tail == none && s.beyond.Len() == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Deleted tells the ledger that Kafka no longer has anything below start.
+// Tasks that are in memory are still delivered.
+func (l *Ledger) Deleted(start int64) {
+	low, high := start, int64(0) // the span in which ranges lost something
+	lose := func(from, to int64) { low, high = min(low, from), max(high, min(to, start)) }
+	if l.frontier < start {
+		lose(l.frontier, start)
+		l.frontier, l.epoch = start, -1
+	}
+	for _, s := range l.streams {
+		if s.tail != none && s.tail < start {
+			lose(s.tail, start)
+			s.estimated = true
+			l.moveStream(s, start)
+		}
+		for _, n := range s.sortedLanes() {
+			if n.parked() && n.tail < start {
+				lose(n.tail, n.end)
+				gone := int64(float64(n.count) * float64(min(start, n.end)-n.tail) / float64(n.end-n.tail))
+				n.tail, n.count, s.parked, s.estimated = start, n.count-gone, s.parked-gone, true
+			}
+			for o := n.first; o != nil && o.offset < start; o = o.next {
+				if !o.loaded() {
+					l.vanished(o)
+				}
+			}
+			l.update(n)
+		}
+	}
+	l.losses.Offsets += max(high-low, 0)
+	l.version++
+}
+
+// vanished deals with an open task that neither memory nor Kafka has. One that
+// is leased still waits for its ack.
+func (l *Ledger) vanished(o *openTask) {
+	if o.state == checkpoint.Leased {
+		l.markRead(o)
+		o.gone = true
+		return
+	}
+	l.losses.Offsets++
+	l.remove(o)
+}
+
+// Truncate forgets everything from an offset on, as Kafka did, and scans again
+// from there. It returns how many unfinished tasks it knows to be lost.
+func (l *Ledger) Truncate(from int64) (lost int64) {
+	l.EndPass()
+	for _, s := range l.streams {
+		if s.tail >= from {
+			s.tail = none
+		}
+		for _, n := range s.sortedLanes() {
+			before := n.count
+			lost += l.clip(n, from) + before - n.count
+			s.parked -= before - n.count
+			for n.last != nil && n.last.offset >= from {
+				l.remove(n.last)
+				lost++
+			}
+			l.update(n)
+		}
+		s.horizon, s.estimated = min(s.horizon, from), true
+	}
+	for offset := range l.ahead {
+		if offset >= from {
+			delete(l.ahead, offset)
+		}
+	}
+	l.lastLease.Purge()
+	l.frontier, l.epoch = min(l.frontier, from), -1
+	l.version++
+	return lost
+}

@@ -1,0 +1,172 @@
+package proxy
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/version"
+	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/proxy/internal/custody"
+	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/group"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/reader"
+	"github.com/keyfan/keyfan/proxy/internal/relay"
+	"github.com/keyfan/keyfan/proxy/internal/trouble"
+)
+
+// sidecar is the parts of a running sidecar, wired together.
+type sidecar struct {
+	cfg   Config
+	stop  context.CancelFunc
+	loops sync.WaitGroup
+
+	// Each kind of traffic has its own connections, since a throttle mutes them.
+	control, fetcher, producer *wire.Client
+
+	trouble    *trouble.Board
+	dispatcher *dispatch.Dispatcher
+	reader     *reader.Reader
+	keeper     *custody.Keeper
+	relay      *relay.Relay
+	patterns   *patternWatch
+
+	mu       sync.Mutex
+	draining bool
+	member   atomic.Pointer[group.Member] // nil until this member's address is known
+}
+
+func newSidecar(cfg Config) (_ *sidecar, err error) {
+	keys, err := cfg.Filter()
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s := &sidecar{cfg: cfg, stop: stop, trouble: trouble.NewBoard(cfg.Logger)}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	kafka := cfg.kafka()
+	kafka.OnThrottle = func(broker int32, d time.Duration) { s.reader.Throttled(broker, d) }
+	for _, client := range []**wire.Client{&s.control, &s.fetcher, &s.producer} {
+		if *client, err = wire.New(kafka); err != nil {
+			return nil, err
+		}
+	}
+
+	s.dispatcher = dispatch.New(dispatch.Config{
+		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
+		DeadLetters: cfg.DeadLetterTopic != "", Fresh: s.fresh, Describe: s.describe, Log: cfg.Logger,
+	})
+	s.relay, err = relay.New(relay.Config{
+		Local: s.dispatcher, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Name: cfg.Name,
+		Brokers: cfg.Brokers, PeerListen: cfg.PeerListen, PeerAdvertise: cfg.PeerAdvertise,
+		SessionTimeout: cfg.SessionTimeout, HandOver: s.handOver, Log: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	stale := make(chan struct{}, 1)
+	s.patterns = newPatternWatch(keys, s.relay, cfg.Logger)
+	s.reader = reader.New(ctx, reader.Config{
+		Fetcher: s.fetcher, Control: s.control, Group: cfg.Group, Filter: keys, Dispatcher: s.dispatcher,
+		FetchRate: cfg.FetchRate, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble,
+	})
+	start := custody.Start{Latest: cfg.Start.Latest, Time: cfg.Start.Time, Group: cfg.Start.Group}
+	if cfg.Start.Age > 0 {
+		start.Time = time.Now().Add(-cfg.Start.Age)
+	}
+	s.keeper = custody.New(custody.Config{
+		Client: s.control, Producer: s.producer, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic,
+		Patterns: keys.Fingerprint(), Start: start, Until: custody.Until(cfg.Until),
+		Dispatcher: s.dispatcher, Reader: s.reader, Changed: s.relay.SetView, Stale: stale, Trouble: s.trouble, Log: cfg.Logger,
+		Commit: func(ctx context.Context, commits []wire.Commit) []error { return s.member.Load().Commit(ctx, commits) },
+	})
+	for _, loop := range []func(context.Context){s.dispatcher.Run, s.keeper.Run, s.patterns.run} {
+		s.loops.Go(func() { loop(ctx) })
+	}
+	return s, nil
+}
+
+func dispatchStreams(cfg Config) (streams []dispatch.Stream) {
+	for _, s := range cfg.streams() {
+		streams = append(streams, dispatch.Stream{
+			Name: s.Name, Rate: s.Rate, KeyRate: s.KeyRate, MaxInFlight: s.MaxInFlight,
+			Policy: ledger.Policy{
+				Lease: s.Lease, MaxRun: s.MaxRun, Backoff: s.Backoff, MaxBackoff: s.MaxBackoff,
+				Concurrency: s.Concurrency, MaxAttempts: s.MaxAttempts,
+			},
+		})
+	}
+	return streams
+}
+
+func (s *sidecar) close() {
+	s.stop()
+	if s.relay != nil {
+		s.relay.Close()
+	}
+	s.loops.Wait()
+	if s.reader != nil {
+		s.reader.Wait()
+	}
+	for _, client := range []*wire.Client{s.control, s.fetcher, s.producer} {
+		if client != nil {
+			client.Close()
+		}
+	}
+}
+
+// join keeps the sidecar in its group until ctx ends.
+func (s *sidecar) join(ctx context.Context) error {
+	self, err := s.relay.Peer(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.keeper.Seed(ctx); err != nil {
+		return err
+	}
+	member := group.New(group.Config{
+		Client: s.control, Group: s.cfg.Group, Topic: s.cfg.Topic, DeadLetterTopic: s.cfg.DeadLetterTopic,
+		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.keeper, Log: s.cfg.Logger,
+	})
+	s.mu.Lock()
+	member.SetDraining(s.draining)
+	s.member.Store(member)
+	s.mu.Unlock()
+	return member.Run(ctx)
+}
+
+func (s *sidecar) handOver(draining bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draining = draining
+	if member := s.member.Load(); member != nil {
+		member.SetDraining(draining)
+	}
+}
+
+func (s *sidecar) fresh(now time.Time) bool {
+	member := s.member.Load()
+	return member != nil && member.Fresh(now)
+}
+
+func (s *sidecar) describe(m *status.Member) {
+	m.Version, m.State, m.ClientID, m.User = version.String(), status.Connecting, s.cfg.kafka().ClientID, s.cfg.SASL.Username
+	if member := s.member.Load(); member != nil {
+		report := member.Report()
+		m.ID, m.State, m.Rebalances = report.ID, report.State, report.Rebalances
+		if report.Problem != "" {
+			m.Problems = append(m.Problems, report.Problem)
+		}
+	}
+	m.Problems = append(m.Problems, s.trouble.List()...)
+	s.reader.Describe(m)
+	s.keeper.Describe(m)
+	s.patterns.describe(m)
+}
