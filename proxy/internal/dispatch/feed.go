@@ -28,11 +28,12 @@ func (p *Partition) Frontier() (Cursor, bool) {
 	return Cursor{offset, epoch, p.fences}, offset < p.stop && p.ledger.WantsScan()
 }
 
-// Follows returns the frontier, and whether a scan that began at from may go on there.
-func (p *Partition) Follows(from Cursor) (frontier int64, ok bool) {
+// Follows reports whether the records of a scan that begins at from would be taken.
+func (p *Partition) Follows(from Cursor) bool {
 	p.d.mu.Lock()
 	defer p.d.mu.Unlock()
-	return p.follows(from)
+	_, ok := p.follows(from)
+	return ok
 }
 
 func (p *Partition) follows(from Cursor) (frontier int64, ok bool) {

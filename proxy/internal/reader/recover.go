@@ -78,9 +78,6 @@ func (b *broker) note(ctx context.Context, read backpressure.Read, t *target, er
 
 // outOfRange deals with an offset that the log does not have.
 func (b *broker) outOfRange(ctx context.Context, t *target) error {
-	if _, current := t.Follows(t.from); !current {
-		return nil // a read ahead of a scan that stopped short
-	}
 	if t.from.Epoch > t.epoch {
 		return wire.UnknownLeaderEpoch // this broker is an old leader
 	}

@@ -70,7 +70,8 @@ func (b *broker) scanLoop(ctx context.Context) {
 		led := false
 		for i := range targets {
 			t := &targets[i]
-			if !b.usable(ctx, backpressure.Scan, t, err) || t.whole == 0 {
+			// A read ahead is void if the scan before it stopped short.
+			if !t.Follows(t.from) || !b.usable(ctx, backpressure.Scan, t, err) || t.whole == 0 {
 				continue
 			}
 			if !led { // a broker fills a reply from the front, so the next one starts after this
@@ -91,10 +92,7 @@ func (b *broker) scanLoop(ctx context.Context) {
 
 // scan feeds one partition's reply to its ledger, waiting while the buffer is full.
 func (b *broker) scan(ctx context.Context, t *target) {
-	offset, wanted := t.Follows(t.from)
-	if !wanted {
-		return
-	}
+	offset := t.from.Offset
 	pick, done := b.cfg.Sample.wrap(b.cfg.Filter.Match)
 	defer done()
 	for {
