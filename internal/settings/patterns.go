@@ -143,7 +143,7 @@ func readPatterns(name string) ([]filter.Pattern, error) {
 	var all []filter.Pattern
 	for _, line := range lines(string(data)) {
 		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return nil, fmt.Errorf("%s: %.80q is not UTF-8 text: save the file as UTF-8, and write binary keys as hex:", name, line)
+			return nil, fmt.Errorf("%s: %.80q is not UTF-8 text: save the file as UTF-8, and write a binary key like hex:00ff", name, line)
 		}
 		// The space tells a comment from a key such as #general.
 		if line != "#" && !strings.HasPrefix(line, "# ") {
