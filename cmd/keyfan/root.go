@@ -30,16 +30,17 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newRunCommand(),
+		newExecCommand(),
+		newStatusCommand(),
+		newWaitCommand(),
+		newDrainCommand(),
 		newInstallCommand(),
 		newTaskCommand(),
 		newPauseCommand(),
 		newLimitCommand(),
 		newResumeCommand(),
 		newDLQCommand(),
-		newExecCommand(),
-		newStatusCommand(),
-		newWaitCommand(),
-		newDrainCommand(),
 		newQuotaCommand(),
 		newVersionCommand(),
 	)
