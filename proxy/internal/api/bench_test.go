@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/sys/unix"
 
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/proxy/internal/work/worktest"
@@ -36,6 +37,7 @@ func BenchmarkTask(b *testing.B) {
 	body := []byte(text)
 	var w jx.Writer
 	b.ReportAllocs()
+	start := cpuTime(b)
 	for b.Loop() {
 		r, err := parsePull(body)
 		check(b, err)
@@ -44,7 +46,13 @@ func BenchmarkTask(b *testing.B) {
 			b.Fatal("tasks were left out")
 		}
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(tasks)), "ns/task")
+	b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N*len(tasks)), "cpu-ns/task")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage unix.Rusage
+	check(b, unix.Getrusage(unix.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkRoundTrip pulls one task and acks the last, over the socket, from a

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -43,7 +44,7 @@ func FuzzEveryByteSurvives(f *testing.F) {
 	for i := range all {
 		all[i] = byte(i)
 	}
-	for i, seed := range []string{"", string(all), string(all[:128]), `"\`, "é\u2028😀\ufeff\ufffd", "\xed\xa0\x80", "ab\xc3"} {
+	for i, seed := range []string{"", string(all), string(all[:128]), `"\`, "é\u2028😀\ufeff\ufffd", "\xed\xa0\x80", "ab\xc3", strings.Repeat("\x00é", 300)} {
 		f.Add([]byte(seed), int64(i*i*i*i)*1e12-1, false)
 		f.Add([]byte(seed), int64(i)*333, true)
 	}

@@ -36,6 +36,8 @@ type conn struct {
 	headSeen bool   // the first request's head has been read
 	head     []byte // what fasthttp has yet to read of it
 
+	reading, writing deadline
+
 	reply       *jx.Writer // the body of the reply under way, or nil
 	granted     []work.ID  // the leases in that reply
 	writeFailed bool
@@ -79,7 +81,30 @@ func (c *conn) replied() {
 	c.reply, c.granted = nil, nil
 }
 
+// deadline puts off moving a timer until it matters. fasthttp sets three
+// deadlines for each request, and a busy worker sends thousands a second.
+type deadline struct{ wanted, armed time.Time }
+
+// arm brings the timer to within a second of what is wanted.
+func (d *deadline) arm(set func(time.Time) error) {
+	if d.wanted.Sub(d.armed).Abs() > time.Second {
+		d.armed = d.wanted
+		_ = set(d.armed) // fails only on a closed connection, as the read or write then does
+	}
+}
+
+func (c *conn) SetReadDeadline(t time.Time) error {
+	c.reading.wanted = t
+	return nil
+}
+
+func (c *conn) SetWriteDeadline(t time.Time) error {
+	c.writing.wanted = t
+	return nil
+}
+
 func (c *conn) Write(p []byte) (int, error) {
+	c.writing.arm(c.stream.SetWriteDeadline)
 	n, err := c.stream.Write(p)
 	if err != nil {
 		c.writeFailed = true
@@ -90,13 +115,14 @@ func (c *conn) Write(p []byte) (int, error) {
 // Close first takes in the rest of a refused request. Otherwise a client that
 // reads only after it has sent everything sees a broken pipe and not the reason.
 func (c *conn) Close() error {
-	if c.linger && c.CloseWrite() == nil && c.SetReadDeadline(time.Now().Add(5*time.Second)) == nil {
+	if c.linger && c.CloseWrite() == nil && c.stream.SetReadDeadline(time.Now().Add(5*time.Second)) == nil {
 		_, _ = io.Copy(io.Discard, c.stream)
 	}
 	return c.stream.Close()
 }
 
 func (c *conn) Read(p []byte) (int, error) {
+	c.reading.arm(c.stream.SetReadDeadline)
 	if !c.headSeen {
 		c.headSeen = true
 		if err := c.readHead(); err != nil {

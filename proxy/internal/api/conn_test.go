@@ -1,13 +1,17 @@
 package api
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -172,3 +176,39 @@ func TestCloseGivesUpWhenItsContextEnds(t *testing.T) {
 		t.Errorf("got %v, want the context's error", err)
 	}
 }
+
+func TestSlowClientsTimeOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sidecar := serving(worktest.Task(1, nil, nil))
+		calls := settles(sidecar)
+		s := &Server{sidecar: sidecar, log: slog.New(slog.DiscardHandler), pulls: t.Context(), calls: t.Context()}
+		open := func() *client {
+			near, far := net.Pipe()
+			go s.serve(s.httpServer(true), newConn(pipe{far}, true))
+			return &client{near, t, bufio.NewReader(near), "Host: x\r\n"}
+		}
+
+		c := open()
+		c.do("POST /v1/ack", "").is(t, 200, `{"lost":[]}`)
+		time.Sleep(12 * time.Hour) // a long task, with the connection idle
+		c.do("POST /v1/ack", "").is(t, 200, `{"lost":[]}`)
+		c.write("POST /v1/ack HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{}")
+		start := time.Now()
+		c.read("POST /v1/ack").refuses(t, 408, "timeout", "Content-Length")
+		if waited := time.Since(start); waited != transferTime {
+			t.Errorf("half a request was waited for %s", waited)
+		}
+
+		open().send("POST /v1/pull", "") // and never reads
+		if got := receive(t, calls); got.Verb != work.Release {
+			t.Errorf("got %+v, want the unread task released", got)
+		}
+	})
+}
+
+// pipe is a stream on a test's own clock. It has no descriptor.
+type pipe struct{ net.Conn }
+
+func (pipe) SyscallConn() (syscall.RawConn, error) { return nil, errors.ErrUnsupported }
+func (pipe) CloseRead() error                      { return errors.ErrUnsupported }
+func (pipe) CloseWrite() error                     { return errors.ErrUnsupported }

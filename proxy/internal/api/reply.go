@@ -110,7 +110,7 @@ func (w *taskWriter) bytes(name string, b []byte) {
 		w.Buf = base64.StdEncoding.AppendEncode(w.Buf, b)
 		w.raw(`"`)
 	default:
-		w.ByteStr(b)
+		w.Buf = appendText(w.Buf, b)
 	}
 }
 

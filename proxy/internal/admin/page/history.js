@@ -9,13 +9,13 @@ export class History {
   #series = new Map(); // stream name to its points, oldest first
 
   add(time, group) {
-    const members = new Map(group.members.filter((m) => !m.unreachable).map((m) => [m.name, m]));
+    const members = new Map(group.members.filter((m) => !m.unreachable).map((m) => [m.id, m]));
     this.#recent.push({ time, members });
     while (this.#recent.length > 2 && this.#recent[1].time <= time - rateSpan) this.#recent.shift();
 
     this.#series = new Map(group.streams.map((stream) => {
       const total = (counter) => {
-        const rates = [...members.keys()].map((name) => this.rate(name, (m) => {
+        const rates = [...members.keys()].map((id) => this.rate(id, (m) => {
           const own = m.streams.find((s) => s.name === stream.name);
           return own && counter(own);
         })).filter((r) => r !== undefined);
@@ -39,11 +39,11 @@ export class History {
   // rate is how fast one member's counter rises, a second, or undefined where
   // that is not known yet. Counters start anew with a process, so they are
   // compared member by member, and a sum over the group never is.
-  rate(name, counter) {
-    const seen = this.#recent.filter((r) => r.members.has(name));
+  rate(id, counter) {
+    const seen = this.#recent.filter((r) => r.members.has(id));
     if (seen.length < 2) return undefined;
     const [first, last] = [seen[0], seen.at(-1)];
-    const rise = (counter(last.members.get(name)) ?? 0) - (counter(first.members.get(name)) ?? 0);
+    const rise = (counter(last.members.get(id)) ?? 0) - (counter(first.members.get(id)) ?? 0);
     return Math.max(rise, 0) / ((last.time - first.time) / 1000);
   }
 }

@@ -16,7 +16,7 @@ export function problems({ group }) {
     if (m.unreachable) add("bad", "unreachable", who(), foreign(m.unreachable), note("Its partitions are missing from the figures below."));
     for (const problem of m.problems ?? []) add("bad", "problem", who(), foreign(problem));
     if (m.offsets_lost) add("bad", "records lost", who(), `Kafka deleted ${plural(m.offsets_lost, "offset")} before they were finished.`);
-    if (m.tasks_unmatched) add("warn", "patterns changed", who(), `${plural(m.tasks_unmatched, "unfinished task")} no longer matched.`);
+    if (m.tasks_unmatched) add("warn", "new patterns", who(), `${plural(m.tasks_unmatched, "unfinished task")} no longer matched.`);
     if (m.peers_unreachable) add("warn", "peers", who(), `cannot relay to ${plural(m.peers_unreachable, "member")}.`);
   }
   for (const p of distinct(each(group, "unmatched_patterns"), (p) => [p.stream, p.pattern])) {
@@ -97,7 +97,7 @@ export function overrides({ group }) {
 
 export function throttling({ group, history }) {
   const rows = each(group, "brokers").filter((b) => b.throttle_seconds || b.paced_seconds || b.rate_bytes);
-  const share = (b, field) => history.rate(b.member.name, (m) => m.brokers.find(({ id }) => id === b.id)?.[field]);
+  const share = (b, field) => history.rate(b.member.id, (m) => m.brokers.find(({ id }) => id === b.id)?.[field]);
   const state = (b) => {
     if (share(b, "throttle_seconds")) return badge("bad", "throttled");
     return share(b, "paced_seconds") ? badge("warn", "pacing") : badge("", "not waiting");
@@ -115,13 +115,13 @@ export function throttling({ group, history }) {
 export function members({ group, history }) {
   const known = (cell) => (m) => !m.unreachable && cell(m);
   const perSecond = (m, counter, format) => {
-    const r = history.rate(m.name, counter);
+    const r = history.rate(m.id, counter);
     return r === undefined ? "…" : format(r);
   };
   return table(group.members, [
     ["Member", "wide", (m) => [foreign(m.name), note(foreign(m.version), m === group.members[0] && " · serves this page")]],
     ["State", "", (m) => (m.unreachable ? badge("bad", "unreachable")
-      : [badge(m.state === "joined" ? "good" : "warn", foreign(m.state)), m.draining && badge("warn", "draining")])],
+      : [badge(m.state === "joined" ? "good" : "warn", foreign(m.state)), m.draining && [" ", badge("warn", "draining")]])],
     ["Partitions", "number", known((m) => count(m.partitions.length))],
     ["Leases", "number", known((m) => count(m.leases))],
     ["Records", "number", known((m) => perSecond(m, (at) => at.records_scanned, rate))],
