@@ -81,8 +81,8 @@ func (c *conn) replied() {
 	c.reply, c.granted = nil, nil
 }
 
-// deadline puts off moving a timer until it matters. fasthttp sets three
-// deadlines for each request, and a busy worker sends thousands a second.
+// deadline puts off moving a timer until it matters. Each request has
+// three deadlines, and a busy worker sends thousands a second.
 type deadline struct{ wanted, armed time.Time }
 
 // arm brings the timer to within a second of what is wanted.
@@ -98,13 +98,11 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 	return nil
 }
 
-func (c *conn) SetWriteDeadline(t time.Time) error {
-	c.writing.wanted = t
-	return nil
-}
-
+// Write sets its own deadline. fasthttp renews one only for a handler's reply,
+// so on a connection that has been idle a 413 or a "100 Continue" would fail.
 func (c *conn) Write(p []byte) (int, error) {
-	c.writing.arm(c.stream.SetWriteDeadline)
+	c.writing.wanted = time.Now().Add(transferTime)
+	c.writing.arm(c.SetWriteDeadline)
 	n, err := c.stream.Write(p)
 	if err != nil {
 		c.writeFailed = true

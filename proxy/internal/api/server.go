@@ -162,7 +162,6 @@ func (s *Server) httpServer(unix bool) *fasthttp.Server {
 		ReadBufferSize:               maxHead,
 		MaxRequestBodySize:           maxBody,
 		ReadTimeout:                  transferTime,
-		WriteTimeout:                 transferTime,
 		IdleTimeout:                  idleTime,
 		DisablePreParseMultipartForm: true,
 		NoDefaultServerHeader:        true,
