@@ -232,7 +232,7 @@ func (l *Ledger) Refill(c batch.Chunk) bool {
 	}
 	p.to = max(p.to, min(c.Next, l.frontier))
 	for _, s := range l.streams {
-		if s.reading && s.tail != none && s.tail < p.to {
+		if s.reading && s.tail != none && s.tail <= p.to {
 			s.served = l.passes
 			l.moveStream(s, p.to)
 		}
