@@ -51,7 +51,10 @@ func (p Program) Run(ctx context.Context, task client.Task) error {
 		return fmt.Errorf("%w: %w", ErrStart, err)
 	}
 	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	go func() {
+		exited <- cmd.Wait()
+		reap(cmd.Process.Pid)
+	}()
 
 	select {
 	case err := <-exited:
@@ -89,3 +92,13 @@ func (p Program) stop(group int) {
 
 // signalGroup reports whether the group still has a process.
 func signalGroup(group int, signal syscall.Signal) bool { return syscall.Kill(-group, signal) == nil }
+
+// reap collects the group's orphans, which fall to keyfan where it is a
+// container's first process. Elsewhere it finds none, and returns at once.
+func reap(group int) {
+	for {
+		if _, err := syscall.Wait4(-group, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
+			return
+		}
+	}
+}

@@ -158,8 +158,10 @@ func (w *worker) keep(ctx context.Context, task Task) error {
 			return w.Extend(ctx, task.Lease, task.ID)
 		})
 		cancel()
-		if err != nil {
-			return err
+		if errors.Is(err, ErrLeaseLost) {
+			return errors.New("it expired, reached max-run, or an operator skipped the task")
+		} else if err != nil {
+			return fmt.Errorf("no extend got through: %w", err)
 		}
 	}
 	return ctx.Err()
