@@ -42,6 +42,8 @@ func newRootCommand() *cobra.Command {
 		newResumeCommand(),
 		newDLQCommand(),
 		newQuotaCommand(),
+		newKeysCommand(),
+		newCheckCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/internal/survey"
+	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/wire"
+)
+
+func newKeysCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Survey a topic: its keys, their shares and their partitions",
+		Long: `Read a topic, or a time range of it, and count its records and bytes by key.
+It joins no group and commits nothing. Interrupted, it reports what it has read.`,
+		Example: `  keyfan keys --brokers kafka:9092 --topic kubernetes --since 24h
+  keyfan keys --config keyfan.yaml --by bytes --top 100 --json`,
+		Args: cobra.NoArgs,
+	}
+	timeRange := surveyRangeFlags(cmd)
+	by := cmd.Flags().String("by", "records", "rank keys by records or by bytes")
+	top := cmd.Flags().Uint32("top", 20, "list so many keys; 0 is all that were counted")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	load := settingsFlags(cmd, settings.Kafka|settings.Topic)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		order, ok := map[string]survey.Order{"records": survey.ByRecords, "bytes": survey.ByBytes}[strings.ToLower(strings.TrimSpace(*by))]
+		if !ok {
+			return usagef("--by is %q: write records or bytes", *by)
+		}
+		since, until, err := timeRange()
+		if err != nil {
+			return err
+		}
+		s, err := load()
+		if err != nil {
+			return err
+		}
+		client, err := wire.New(s.Wire())
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		span, err := survey.Locate(cmd.Context(), client, s.Topic, since, until)
+		if err != nil {
+			return err
+		}
+
+		counter := survey.NewCounter(span.Partitions(), survey.DefaultMemory)
+		err = readSpan(cmd, span, s.Topic, counter.Add)
+		if cmd.Context().Err() != nil && err != nil {
+			err = errors.New("interrupted: the report covers only what was read")
+		} else if err != nil {
+			return err
+		}
+		report := counter.Report(order, int(*top))
+		if *asJSON {
+			return errors.Join(err, printJSON(cmd, report))
+		}
+		return errors.Join(err, report.Print(cmd.OutOrStdout(), s.Topic))
+	}
+	return cmd
+}
+
+// surveyRangeFlags adds --since and --until. A time that is not given is zero.
+func surveyRangeFlags(cmd *cobra.Command) func() (since, until time.Time, err error) {
+	from := cmd.Flags().String("since", "", "read from this `time`, or age such as 2h (default the earliest record)")
+	to := cmd.Flags().String("until", "", "read up to this `time` or age (default the end)")
+	return func() (since, until time.Time, err error) {
+		now := time.Now()
+		if since, err = timeOrAge("--since", *from, now); err == nil {
+			until, err = timeOrAge("--until", *to, now)
+		}
+		if err == nil && !until.IsZero() && !since.Before(until) {
+			err = usagef("--since %s is not before --until %s", *from, *to)
+		}
+		return since, until, err
+	}
+}
+
+func timeOrAge(flag, value string, now time.Time) (time.Time, error) {
+	if value = strings.TrimSpace(value); value == "" {
+		return time.Time{}, nil
+	}
+	if strings.EqualFold(value, "now") {
+		return now, nil
+	}
+	at, err := text.ParseTime(value)
+	if err == nil {
+		return at, nil
+	}
+	if _, err := strconv.ParseFloat(value, 64); err == nil {
+		return time.Time{}, usagef("%s: %q has no unit: write an age such as 2h, or a time", flag, value)
+	}
+	if age, err := text.ParseDuration(strings.TrimSuffix(strings.ToLower(value), " ago")); err == nil {
+		return now.Add(-age), nil
+	}
+	return time.Time{}, usagef("%s: %w; or give an age, such as 2h", flag, err)
+}
+
+// readSpan reads a span, with a progress bar where standard error is a terminal.
+func readSpan(cmd *cobra.Command, span *survey.Span, topic string, visit func(int32, *batch.Record)) error {
+	stderr, ok := cmd.ErrOrStderr().(*os.File)
+	if !ok || !term.IsTerminal(int(stderr.Fd())) || span.Offsets() == 0 {
+		return span.Read(cmd.Context(), func(int64) {}, visit)
+	}
+	bar := progressbar.NewOptions64(span.Offsets(), progressbar.OptionSetWriter(stderr),
+		progressbar.OptionSetDescription("reading "+text.Safe(topic)), progressbar.OptionSetWidth(30),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	// A bar that cannot be drawn is no reason to stop.
+	defer func() { _ = bar.Finish() }()
+	return span.Read(cmd.Context(), func(offsets int64) { _ = bar.Add64(offsets) }, visit)
+}

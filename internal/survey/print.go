@@ -1,0 +1,131 @@
+package survey
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/keyfan/keyfan/internal/text"
+)
+
+const (
+	barWidth        = 10
+	keyWidth        = 80
+	shownPartitions = 8
+)
+
+// Print writes the report for a terminal.
+func (r Report) Print(w io.Writer, topic string) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	keys := count(int64(r.DistinctKeys), "key")
+	if r.Approximate {
+		keys = "about " + keys
+	}
+	fmt.Fprintf(out, "%s: %s, %s, %s, %s\n", text.Safe(topic),
+		count(r.Records, "record"), size(r.Bytes), keys, count(int64(len(r.Partitions)), "partition"))
+	if r.Records == 0 {
+		return out.Flush()
+	}
+	r.printKeys(out)
+	r.printPartitions(out)
+	fmt.Fprintf(out, "\nPartitioner: %s.\n", r.verdict())
+	if r.Approximate {
+		fmt.Fprintf(out, "There are too many keys to count each: one may have up to %s more than is shown.\n", count(r.Undercount, "record"))
+	}
+	return out.Flush()
+}
+
+func (r Report) printKeys(out io.Writer) {
+	fmt.Fprintln(out, "\nKEY\tRECORDS\t\tBYTES\t\tPARTITIONS")
+	others := r.Totals
+	for _, k := range r.Keys {
+		var partitions []string
+		for _, p := range k.Partitions[:min(len(k.Partitions), shownPartitions)] {
+			partitions = append(partitions, strconv.Itoa(int(p)))
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\n", shortKey(k.Key), r.shares(k.Totals), list(partitions, len(k.Partitions)))
+		others.Records, others.Bytes = others.Records-k.Records, others.Bytes-k.Bytes
+	}
+	if others.Records > 0 {
+		fmt.Fprintf(out, "(other keys)\t%s\t\n", r.shares(others))
+	}
+}
+
+func (r Report) printPartitions(out io.Writer) {
+	fmt.Fprintln(out, "\nPARTITION\tRECORDS\t\tBYTES\t\tKEYS THAT SHARE IT")
+	for _, p := range r.Partitions {
+		var keys []string
+		for _, key := range p.Largest {
+			keys = append(keys, shortKey(key))
+		}
+		if r.Approximate {
+			keys, p.Keys = append(keys, "…"), 0
+		}
+		fmt.Fprintf(out, "%d\t%s\t%s\n", p.Partition, r.shares(p.Totals), list(keys, p.Keys))
+	}
+}
+
+func (r Report) verdict() string {
+	if len(r.Partitioners) == 0 {
+		return "cannot be told without keys and several partitions"
+	}
+	name := func(f Fit) string {
+		return fmt.Sprintf("%s's (%s)", strings.NewReplacer("java", "Java", "sarama", "Sarama").Replace(f.Partitioner), f.Hash)
+	}
+	var perfect []string
+	for _, f := range r.Partitioners {
+		if f.Share == 1 {
+			perfect = append(perfect, name(f))
+		}
+	}
+	switch len(perfect) {
+	case 0:
+	case 1:
+		return perfect[0] + " fits every key"
+	default:
+		return english.WordSeries(perfect, "and") + " fit alike; there are too few keys to tell"
+	}
+	best := slices.MaxFunc(r.Partitioners, func(a, b Fit) int { return cmp.Compare(a.Share, b.Share) })
+	return fmt.Sprintf("none fits; the nearest is %s with %.0f%% of keys. Producers may differ or choose for themselves, or partitions were added",
+		name(best), math.Floor(100*best.Share))
+}
+
+// shares returns four cells: records and bytes, each with its share of the topic.
+func (r Report) shares(t Totals) string {
+	return fmt.Sprintf("%s\t%s\t%s\t%s", humanize.Comma(t.Records), bar(t.Records, r.Records), size(t.Bytes), bar(t.Bytes, r.Bytes))
+}
+
+func bar(part, whole int64) string {
+	share := float64(part) / float64(max(whole, 1))
+	eighths := int(math.Ceil(share * barWidth * 8))
+	drawn := strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+	return fmt.Sprintf("%5.1f%% %-*s", 100*share, barWidth, drawn)
+}
+
+func list(shown []string, all int) string {
+	if more := all - len(shown); more > 0 {
+		return fmt.Sprintf("%s and %s more", strings.Join(shown, ", "), humanize.Comma(int64(more)))
+	}
+	return strings.Join(shown, ", ")
+}
+
+func shortKey(key []byte) string {
+	if shown := []rune(text.Key(key)); len(shown) > keyWidth {
+		return string(shown[:keyWidth-1]) + "…"
+	}
+	return text.Key(key)
+}
+
+func count(n int64, thing string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), thing, thing+"s")
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
