@@ -50,7 +50,7 @@ func TestCheckPatterns(t *testing.T) {
 		{"streams: {s: {keys: [k]}, r: {keys: [l]}}", "exclude: [k, l]", ""},
 		{"keys: [k]", "", "overlap: the groups a and b each take the key k"},
 		{"keys: [k]", `exclude: ["k*"]`, "gap: no group takes keys that match k*"},
-		{"keys: [k]", "keys: [l]", "no-rest: no group takes the keys that no pattern names\nno-rest: no group takes the records without a key"},
+		{"keys: [k]", "keys: [l]", "no-rest: no group takes the keys that no pattern names"},
 		{`keys: ["**"]`, "keys: [k]\nexclude: [k]", "no-rest: no group takes the records without a key"},
 		{`keys: ["{k,l}*"]`, `exclude: ["k*"]`, "overlap: the groups a and b each take keys that match {k,l}*, such as lx"},
 		{`keys: ["t-*"]`, `streams: {s: {keys: ["*.c"]}, r: {keys: ["*"], exclude: ["t-*"]}}`, "overlap: the groups a and b each take keys such as t-x.c"},
