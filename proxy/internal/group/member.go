@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 const (
 	stopTimeout  = 8 * time.Second // for the last Revoke
 	leaveTimeout = 2 * time.Second
+	remindAfter  = 30 * time.Second // between log lines about one problem
 )
 
 // Config describes a member. Only DeadLetterTopic and Log are optional.
@@ -53,7 +53,12 @@ type Member struct {
 	committing chan struct{} // full from a commit's turn until Kafka's answer
 
 	mu       sync.Mutex
-	problems map[string]string // by what they concern
+	problems map[string]problem // by what they concern
+}
+
+type problem struct {
+	text   string
+	logged time.Time
 }
 
 // New makes a member. It does nothing until Run.
@@ -64,7 +69,7 @@ func New(cfg Config) *Member {
 		coordinator: coordinator{client: cfg.Client, group: cfg.Group},
 		topics:      topicSizes{client: cfg.Client},
 		committing:  make(chan struct{}, 1),
-		problems:    map[string]string{},
+		problems:    map[string]problem{},
 	}
 	m.draining.Store(cfg.Self.Draining)
 	return m
@@ -86,6 +91,8 @@ func (m *Member) Run(ctx context.Context) error {
 		case errors.Is(err, errForeign):
 			m.note("group", err)
 			sleep(ctx, topicInterval)
+		default:
+			sleep(ctx, quickBeat)
 		}
 	}
 	return nil
@@ -190,23 +197,34 @@ func (m *Member) Report() Report {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r.Problem = strings.Join(slices.Compact(slices.Sorted(maps.Values(m.problems))), "; ")
+	var texts []string
+	for _, p := range m.problems {
+		texts = append(texts, p.text)
+	}
+	slices.Sort(texts)
+	r.Problem = strings.Join(slices.Compact(texts), "; ")
 	return r
 }
 
-// note sets or clears the problem with one subject, and logs when it comes and goes.
+// note sets or clears the problem with one subject. It logs when the problem
+// comes and goes, and now and then while it lasts.
 func (m *Member) note(subject string, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	before, had := m.problems[subject]
-	switch {
-	case err != nil && err.Error() != before:
-		m.problems[subject] = err.Error()
-		m.cfg.Log.Warn("waiting for the "+subject, "error", err)
-	case err == nil && had:
-		delete(m.problems, subject)
-		m.cfg.Log.Info("no longer waiting for the " + subject)
+	p, had := m.problems[subject]
+	if err == nil {
+		if had {
+			delete(m.problems, subject)
+			m.cfg.Log.Info("no longer waiting for the " + subject)
+		}
+		return
 	}
+	if time.Since(p.logged) >= remindAfter {
+		p.logged = time.Now()
+		m.cfg.Log.Warn("waiting for the "+subject, "error", err)
+	}
+	p.text = err.Error()
+	m.problems[subject] = p
 }
 
 // sleep waits, and says whether ctx is still live.
