@@ -68,8 +68,12 @@ func (m *Member) joinAndSync(t *term, claims []Partition) (View, error) {
 	}
 	m.topics.assigned(sizes)
 
+	// A member that is leaving sees its sync through: the group may be waiting for
+	// it, and kfake stalls a rebalance when a member leaves in the middle of one.
+	ctx, cancel := linger(t.ctx, leaveTimeout)
+	defer cancel()
 	sent := time.Now()
-	sync, err := call(t.ctx, &m.coordinator, t.joinTimeout(), req, func(r *kmsg.SyncGroupResponse) int16 { return r.ErrorCode })
+	sync, err := call(ctx, &m.coordinator, t.joinTimeout(), req, func(r *kmsg.SyncGroupResponse) int16 { return r.ErrorCode })
 	if errors.Is(err, wire.UnknownServerError) {
 		err = fmt.Errorf("the coordinator could not store the group; past 100 members, raise max.message.bytes of __consumer_offsets: %w", err)
 	}

@@ -80,9 +80,8 @@ func New(cfg Config) *Member {
 // the broker refuses, which it returns.
 func (m *Member) Run(ctx context.Context) error {
 	// Requests outlive ctx, so that the last commit gets through.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	life, end := linger(ctx, stopTimeout)
 	defer end()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopTimeout, end) })()
 
 	for ctx.Err() == nil {
 		switch err := m.serve(ctx, life); {
@@ -225,6 +224,16 @@ func (m *Member) note(subject string, err error) {
 	}
 	p.text = err.Error()
 	m.problems[subject] = p
+}
+
+// linger gives a context that ends a while after ctx does.
+func linger(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(d, cancel) })
+	return late, func() {
+		stop()
+		cancel()
+	}
 }
 
 // sleep waits, and says whether ctx is still live.

@@ -137,13 +137,13 @@ func TestFreshWhileWaitingForADeadMember(t *testing.T) {
 	// The dead member's session outlasts the other's.
 	a, dead := f.start(session(8*time.Second)), f.start(session(9*time.Second))
 	f.settle([]*pod{a, dead}, 1, 1)
-	part := a.seen().owned[0]
+	before := a.seen()
 	dead.onRevoke(func(context.Context, []Partition) {})
 	dead.cfg.Client.Close()
 	a.SetDraining(true)
 
 	f.until("the join", func() bool { return a.Report().State == status.Joining })
-	a.mustCommit(part, 5)
+	a.mustCommit(before.owned[0], 5)
 	if state := a.Report().State; state != status.Joining {
 		t.Errorf("the commit waited until the member was %s", state)
 	}
@@ -153,7 +153,7 @@ func TestFreshWhileWaitingForADeadMember(t *testing.T) {
 		}
 		return len(a.owned) == 2
 	})
-	if seen := a.seen(); seen.lost != 0 || len(seen.revoked) != 0 {
+	if seen := a.seen(); seen.lost != 0 || !slices.Equal(seen.revoked, before.revoked) {
 		t.Errorf("lost %d times, gave up %v", seen.lost, seen.revoked)
 	}
 }
