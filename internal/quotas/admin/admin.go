@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
@@ -45,25 +44,20 @@ type Result struct {
 	Warnings []string            `json:"warnings"`
 }
 
-// Sweep restores what has expired, and puts back live overrides that the
-// brokers lack. It may run twice, at the same time as other commands, or after a crash.
-func (a *Admin) Sweep(ctx context.Context) (Result, error) { return a.converge(ctx, nil) }
-
-// converge makes the brokers agree with the journal on the given slots and on
-// those of open overrides. It ends only on a round during which nobody else
-// wrote to the journal, so it mends whatever it wrote from a stale view.
-func (a *Admin) converge(ctx context.Context, given []quota.Slot) (Result, error) {
+// Sweep makes the brokers agree with the journal: it restores what has expired,
+// and finishes overrides and applies that the brokers lack. It ends only on a
+// round during which nobody wrote to the journal, so it mends whatever it set
+// from a stale view, and may run beside any other command.
+func (a *Admin) Sweep(ctx context.Context) (Result, error) {
 	result := Result{Changes: []journal.Change{}, Ended: []*journal.Override{}, Warnings: []string{}}
 	slots := map[quota.Slot]bool{}
-	for _, slot := range given {
-		slots[slot] = true
-	}
 	for {
 		actual, err := a.look(ctx)
 		if err != nil {
 			return result, err
 		}
 		now, last := a.now(), a.state.Last()
+		maps.Copy(slots, a.state.Pending)
 		for _, o := range a.state.Open {
 			for _, c := range o.Changes {
 				slots[c.Slot] = true
@@ -84,7 +78,7 @@ func (a *Admin) converge(ctx context.Context, given []quota.Slot) (Result, error
 			return result, err
 		}
 		result.Changes = append(result.Changes, changes...)
-		if err := a.closeEnded(ctx, now, &result); err != nil {
+		if err := a.confirm(ctx, now, &result); err != nil {
 			return result, err
 		}
 		if err := a.read(ctx); err != nil || a.state.Last() == last {
@@ -93,18 +87,24 @@ func (a *Admin) converge(ctx context.Context, given []quota.Slot) (Result, error
 	}
 }
 
-// closeEnded records that ended overrides are off the brokers, until a rival writes first.
-func (a *Admin) closeEnded(ctx context.Context, now time.Time, result *Result) error {
-	for _, o := range slices.Clone(a.state.Open) {
-		if o.Live(now) {
-			continue
+// confirm records what the brokers are now known to have, until a rival writes.
+func (a *Admin) confirm(ctx context.Context, now time.Time, result *Result) error {
+	var events []journal.Event
+	if len(a.state.Pending) > 0 {
+		events = append(events, journal.Event{Kind: journal.Applied})
+	}
+	for _, o := range a.state.Open {
+		if !o.Live(now) {
+			events = append(events, journal.Event{Kind: journal.Restored, Override: o.ID})
 		}
+	}
+	for _, e := range events {
 		number := a.state.Last() + 1
-		won, err := a.record(ctx, journal.Event{Kind: journal.Restored, Override: o.ID})
-		if won {
-			result.Ended = append(result.Ended, o)
+		won, err := a.record(ctx, e)
+		if won && e.Kind == journal.Restored {
+			result.Ended = append(result.Ended, a.state.Find(e.Override))
 		}
-		if err != nil || !won || a.state.Last() != number {
+		if !won || a.state.Last() != number {
 			return err
 		}
 	}

@@ -84,7 +84,7 @@ func (a *Admin) Override(ctx context.Context, r Request) (Result, error) {
 			return Result{}, err
 		}
 	}
-	result, err := a.converge(ctx, nil)
+	result, err := a.Sweep(ctx)
 	if err != nil {
 		return result, fmt.Errorf("override %d is recorded but may not be in force until the next `keyfan quota sweep`: %w", id, err)
 	}
@@ -168,7 +168,7 @@ func (a *Admin) Revert(ctx context.Context, id int64, reason string) (Result, er
 			return Result{}, refuse("there is no override %d in the journal %q: `keyfan quota list` shows the ids", id, a.topic)
 		}
 		if !o.Live(a.now()) {
-			result, err := a.converge(ctx, nil)
+			result, err := a.Sweep(ctx)
 			result.Override = o
 			return result, err
 		}

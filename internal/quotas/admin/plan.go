@@ -50,10 +50,10 @@ func (a *Admin) Plan(ctx context.Context, p *policy.Policy) (Plan, error) {
 	}
 	rest := a.state.AtRest(actual)
 	managed := p.Entries(brokers, func(slot quota.Slot) bool {
-		return amount.Of(rest, slot) != nil && amount.Of(a.state.Managed, slot) == nil
+		return amount.Of(rest, slot) != nil && !a.state.Owns(slot)
 	})
 	after := maps.Clone(rest)
-	maps.DeleteFunc(after, func(slot quota.Slot, _ float64) bool { return amount.Of(a.state.Managed, slot) != nil })
+	maps.DeleteFunc(after, func(slot quota.Slot, _ float64) bool { return a.state.Owns(slot) })
 	maps.Copy(after, managed)
 
 	plan := Plan{ClusterID: p.ClusterID, Brokers: brokers, Steps: []Step{}, Unmanaged: len(after) - len(managed)}
@@ -94,7 +94,6 @@ func (a *Admin) Brokers(ctx context.Context, p *policy.Policy) (int, error) {
 // live override holds them. It returns the plan that it carried out.
 func (a *Admin) Apply(ctx context.Context, p *policy.Policy) (Plan, Result, error) {
 	var plan Plan
-	var touched []quota.Slot
 	for recorded := false; !recorded; {
 		var err error
 		if plan, err = a.Plan(ctx, p); err != nil {
@@ -102,13 +101,13 @@ func (a *Admin) Apply(ctx context.Context, p *policy.Policy) (Plan, Result, erro
 		}
 		var changes []journal.Change
 		for _, step := range plan.Steps {
-			changes, touched = append(changes, step.Change), append(touched, step.Slot)
+			changes = append(changes, step.Change)
 		}
 		if recorded, err = a.recordBaseline(ctx, plan, changes, p.Protected); err != nil {
 			return plan, Result{}, err
 		}
 	}
-	result, err := a.converge(ctx, touched)
+	result, err := a.Sweep(ctx)
 	result.Warnings = plan.Warnings
 	return plan, result, err
 }

@@ -25,6 +25,8 @@ type Kind string
 const (
 	// Baselined sets what slots hold when no override does.
 	Baselined Kind = "baseline"
+	// Applied says that the brokers have every baseline so far.
+	Applied Kind = "applied"
 	// Overridden and Quarantined start an override, whose id is the event's number.
 	Overridden  Kind = "override"
 	Quarantined Kind = "quarantine"

@@ -61,16 +61,15 @@ type State struct {
 	Open      []*Override // those of them that are open
 	Managed   quota.Table // the baseline: what the last apply set
 	Protected []string
+	// Pending are the slots of an apply that is under way, or crashed.
+	Pending map[quota.Slot]bool
 
 	rest quota.Table // what each slot returns to; meaningful once an event has named the slot
-	// replaced is what the last apply to change a slot found in it. The brokers
-	// still show that if the apply is under way, or crashed.
-	replaced map[quota.Slot]*float64
 }
 
 // NewState is the state of an empty journal.
 func NewState() *State {
-	return &State{Managed: quota.Table{}, rest: quota.Table{}, replaced: map[quota.Slot]*float64{}}
+	return &State{Managed: quota.Table{}, rest: quota.Table{}, Pending: map[quota.Slot]bool{}}
 }
 
 // Last is the number of the last event, and 0 before the first.
@@ -98,8 +97,10 @@ func (s *State) Add(e Event) error {
 		for _, c := range e.Changes {
 			Put(s.Managed, c.Slot, c.Value)
 			Put(s.rest, c.Slot, c.Value)
-			s.replaced[c.Slot] = c.Previous
+			s.Pending[c.Slot] = true
 		}
+	case e.Kind == Applied:
+		clear(s.Pending)
 	case e.Kind == Overridden || e.Kind == Quarantined:
 		o = &Override{
 			ID: e.Number, Quarantine: e.Kind == Quarantined, Target: e.Target,
@@ -121,15 +122,16 @@ func (s *State) Add(e Event) error {
 
 func (s *State) cover(o *Override, changes []Change) {
 	for _, c := range changes {
-		switch old, applied := s.replaced[c.Slot]; {
-		case s.covered(c.Slot): // the previous value is another override's
-		case applied && amount.Equal(old, c.Previous):
-			Put(s.rest, c.Slot, amount.Of(s.Managed, c.Slot))
-		default:
+		if !s.covered(c.Slot) && !s.Pending[c.Slot] { // or else the previous value is on its way out
 			Put(s.rest, c.Slot, c.Previous)
 		}
 	}
 	o.Changes = append(o.Changes, changes...)
+}
+
+// Owns says whether an apply may remove the slot's entry.
+func (s *State) Owns(slot quota.Slot) bool {
+	return amount.Of(s.Managed, slot) != nil || s.Pending[slot]
 }
 
 // Find returns the override with an id, or nil.
