@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [kafka, tools]
+  build-tags: [kafka, tools, release]
   timeout: 10m
 
 linters:

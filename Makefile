@@ -7,7 +7,7 @@ tests = go list -tags '$(1)' -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFile
 tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut -d' ' -f1 | uniq)
 on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/internal/kafkatest[] ].*|\1|p')
 
-.PHONY: build test test-kafka test-tools lint check
+.PHONY: build test test-kafka test-tools test-release dist lint check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -24,7 +24,23 @@ test-kafka:
 test-tools:
 	go test -tags tools -count=1 $(TESTFLAGS) $(or $(call tagged,tools),./...)
 
+# Needs buildah and root. Builds the image and an archive, installs the last
+# commit with `go install`, and runs each.
+test-release:
+	go test -tags release -count=1 -timeout 30m $(TESTFLAGS) ./test/ship
+
+DIST ?= dist
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist:
+	scripts/dist.sh $(DIST) $(VERSION) $(PLATFORMS)
+
 lint:
 	golangci-lint run --allow-serial-runners ./...
+	shellcheck .ci/run $(shell git ls-files '*.sh')
+	ruff check --no-cache examples
+	ruff format --no-cache --check examples/workers/python
+	mypy --strict --cache-dir /dev/null examples/workers/python
 
 check: test test-kafka test-tools lint

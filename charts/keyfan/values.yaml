@@ -77,8 +77,9 @@ defaults:
   # templates. The chart then renders everything for the group but a Deployment.
   existingDeployment: ""
 
-  # A container's fields, plus `stream`, which becomes $KEYFAN_STREAM. `env`
-  # may be a map of names to values. $KEYFAN_SOCKET is always set.
+  # A container's fields, plus `stream`: the one that `exec` pulls from, which
+  # other workers find in $KEYFAN_STREAM. `env` may be a map of names to values.
+  # $KEYFAN_SOCKET is always set.
   worker:
     image: ""
     securityContext: &restricted
@@ -143,6 +144,8 @@ defaults:
     stuckAttempts: 5
     # Keep it above the longest time that a task may wait and run.
     oldestTaskAge: 1h
+    # Keep it above the longest pause between two records of a key that you name.
+    unmatchedFor: 1h
 
 monitoring:
   # Label matchers that tell this release's pods from others with the same group

@@ -135,7 +135,9 @@ preStop: {exec: {command: [/keyfan/bin/keyfan, drain, --wait]}}
   {{- if not $worker.command -}}
     {{- fail (printf "groups.%s has exec: true and needs worker.command, since the chart cannot see the image's ENTRYPOINT" $name) -}}
   {{- end -}}
-  {{- $_ := set $container "command" (concat (list "/keyfan/bin/keyfan" "exec") $group.execArgs (list "--") $worker.command) -}}
+  {{- $exec := list "/keyfan/bin/keyfan" "exec" -}}
+  {{- with $worker.stream }}{{ $exec = append $exec (printf "--stream=%s" .) }}{{ end -}}
+  {{- $_ := set $container "command" (concat $exec $group.execArgs (list "--") $worker.command) -}}
 {{- end -}}
 {{- range $field, $words := pick $container "command" "args" -}}
   {{- $texts := list -}}

@@ -1,0 +1,155 @@
+//go:build tools
+
+package ship
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const chart = root + "/charts/keyfan"
+
+// object is one rendered manifest. Its fields are those that tests read.
+type object struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string
+	Metadata   struct{ Name string }
+	Data       map[string]string
+	Spec       struct {
+		Replicas    *int
+		Template    podTemplate
+		JobTemplate struct {
+			Spec struct{ Template podTemplate }
+		} `yaml:"jobTemplate"`
+		Triggers []struct{ Metadata map[string]string }
+		Groups   []struct {
+			Rules []struct{ Alert, Expr string }
+		}
+	}
+	whole map[string]any
+}
+
+type podTemplate struct {
+	Metadata struct{ Annotations map[string]string }
+	Spec     struct {
+		GracePeriod    int         `yaml:"terminationGracePeriodSeconds"`
+		InitContainers []container `yaml:"initContainers"`
+		Containers     []container
+		Volumes        []struct {
+			Name      string
+			ConfigMap struct{ Name string } `yaml:"configMap"`
+			Projected struct {
+				Sources []struct {
+					Secret struct {
+						Name  string
+						Items []struct{ Key, Path string }
+					}
+				}
+			}
+		}
+	}
+}
+
+type container struct {
+	Name, Image   string
+	Command, Args []string
+	RestartPolicy string `yaml:"restartPolicy"`
+	Env           []struct {
+		Name, Value string
+		ValueFrom   struct {
+			FieldRef struct {
+				FieldPath string `yaml:"fieldPath"`
+			} `yaml:"fieldRef"`
+		} `yaml:"valueFrom"`
+	}
+	VolumeMounts []struct {
+		Name      string
+		MountPath string `yaml:"mountPath"`
+	} `yaml:"volumeMounts"`
+	Lifecycle struct {
+		PreStop struct{ Exec struct{ Command []string } } `yaml:"preStop"`
+	}
+	StartupProbe   probe `yaml:"startupProbe"`
+	ReadinessProbe probe `yaml:"readinessProbe"`
+}
+
+type probe struct {
+	HTTPGet struct {
+		Path string
+		Port int
+	} `yaml:"httpGet"`
+}
+
+type release []object
+
+func sample(name string) string { return chart + "/ci/" + name + "-values.yaml" }
+
+func samples(t *testing.T) []string {
+	t.Helper()
+	files, _ := filepath.Glob(sample("*"))
+	if len(files) == 0 {
+		t.Fatal("the chart has no sample values")
+	}
+	return files
+}
+
+// values saves the text of a values file.
+func values(t *testing.T, text string) string {
+	t.Helper()
+	return write(t, filepath.Join(shortDir(t), "values.yaml"), text)
+}
+
+func template(chart string, files ...string) []string {
+	argv := []string{"helm", "template", "tasks", chart, "--namespace=apps"}
+	for _, file := range files {
+		argv = append(argv, "--values="+file)
+	}
+	return argv
+}
+
+// render renders a chart as the release "tasks" in the namespace "apps".
+func render(t *testing.T, chart string, files ...string) (r release) {
+	t.Helper()
+	decoder := yaml.NewDecoder(strings.NewReader(run(t, nil, template(chart, files...)...)))
+	for {
+		var node yaml.Node
+		var o object
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
+			return r
+		}
+		check(t, errors.Join(err, node.Decode(&o), node.Decode(&o.whole)))
+		if o.Kind != "" {
+			r = append(r, o)
+		}
+	}
+}
+
+func (r release) find(t *testing.T, kind, name string) object {
+	t.Helper()
+	for _, o := range r {
+		if o.Kind == kind && o.Metadata.Name == name {
+			return o
+		}
+	}
+	t.Fatalf("the release has no %s %s", kind, name)
+	return object{}
+}
+
+// ownChart is a copy of examples/own-chart with its dependency in place.
+func ownChart(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for _, part := range []string{"examples/own-chart", "charts/keyfan"} {
+		check(t, os.CopyFS(filepath.Join(dir, part), os.DirFS(filepath.Join(root, part))))
+	}
+	own := filepath.Join(dir, "examples/own-chart")
+	run(t, []string{"HELM_CONFIG_HOME=" + dir, "HELM_CACHE_HOME=" + dir}, "helm", "dependency", "update", "--skip-refresh", own)
+	return own
+}

@@ -1,0 +1,85 @@
+//go:build tools
+
+package ship
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/settings"
+)
+
+func TestEachRecordHasOneGroupAcrossAMove(t *testing.T) {
+	t.Parallel()
+	const base = `
+kafka: {brokers: [kafka:9092], topic: t}
+defaults: {worker: {image: worker}}
+groups:
+  exact: {keys: [a, b]}
+  glob: {keys: [g.*, "re:x[0-9]"]}
+  streamed: {streams: {one: {keys: [s1]}, two: {keys: [s2]}}}
+  rest: {rest: true, streams: {hot: {keys: [hot]}, all: {keys: ["*"]}}}
+`
+	home := map[string]string{
+		"a": "exact/default", "b": "exact/default", "g.1": "glob/default", "g.2": "glob/default", "x1": "glob/default",
+		"s1": "streamed/one", "s2": "streamed/two", "hot": "rest/hot", "other": "rest/all", "t.1": "rest/all", "": "rest/all",
+	}
+	at := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	for _, c := range []struct{ move, key, to, more string }{
+		{"key: a, from: exact, to: glob", "a", "glob/default", ""},
+		{"key: a, from: exact, to: rest", "a", "rest/all", ""},
+		{"key: a, from: exact, to: streamed, stream: two", "a", "streamed/two", ""},
+		{"key: a, from: exact, to: fresh", "a", "fresh/default", "  fresh: {}\n"},
+		{"key: g.1, from: glob, to: exact", "g.1", "exact/default", ""},
+		{"key: x1, from: glob, to: exact", "x1", "exact/default", ""},
+		{`key: "re:x[0-9]", from: glob, to: rest`, "x1", "rest/all", ""},
+		{"key: s1, from: streamed, to: rest", "s1", "rest/all", ""},
+		{"key: other, from: rest, to: exact", "other", "exact/default", ""},
+		{"key: hot, from: rest, to: glob", "hot", "glob/default", ""},
+		{"key: t.*, from: rest, to: streamed, stream: one", "t.1", "streamed/one", ""},
+	} {
+		t.Run(c.move, func(t *testing.T) {
+			r := render(t, chart, values(t, fmt.Sprintf("%s%smoves: [{%s, since: %s}]", base, c.more, c.move, at.Format(time.RFC3339))))
+			for key, before := range home {
+				after := before
+				if key == c.key {
+					after = c.to
+				}
+				for stamp, want := range map[int64]string{0: before, at.UnixMilli() - 1: before, at.UnixMilli(): after, 1 << 50: after} {
+					if got := takers(t, r, key, stamp); !slices.Equal(got, []string{want}) {
+						t.Errorf("%q at %d goes to %v, want %s", key, stamp, got, want)
+					}
+				}
+			}
+		})
+	}
+}
+
+// takers lists the group/stream pairs that take a record. The key "" is none.
+func takers(t *testing.T, r release, key string, stamp int64) (all []string) {
+	t.Helper()
+	var bytes []byte
+	if key != "" {
+		bytes = []byte(key)
+	}
+	for _, o := range r {
+		if o.Kind != "ConfigMap" {
+			continue
+		}
+		cfg, err := settings.FromBytes(o.Metadata.Name, []byte(o.Data["keyfan.yaml"]))
+		check(t, err)
+		f, err := cfg.Filter()
+		check(t, err)
+		if i := f.Match(bytes, stamp); i >= 0 {
+			stream := "default"
+			if len(cfg.Streams) > 0 {
+				stream = cfg.Streams[i].Name
+			}
+			all = append(all, strings.TrimPrefix(cfg.Group, "tasks-")+"/"+stream)
+		}
+	}
+	return all
+}
