@@ -53,7 +53,7 @@ def call(verb: str, body: Json, give_up: threading.Event | None = None) -> Json:
 
 def run(task: Json) -> str:
     """Handle a task while extending its lease, and report how it ended."""
-    ids = {"ids": [task["id"]]}
+    ids: Json = {"ids": [task["id"]]}
     finished, lost = threading.Event(), threading.Event()
 
     def extend() -> None:
