@@ -12,25 +12,40 @@ import (
 )
 
 func TestCheckNamesMissingACLs(t *testing.T) {
-	k := kafkatest.Start(t, kafkatest.Options{Properties: map[string]string{
-		"authorizer.class.name":          "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-		"allow.everyone.if.no.acl.found": "true",
-	}})
-	open, closed := k.Topic(t, 1), k.Topic(t, 1)
-	o := operator{T: t, flags: []string{"--brokers", strings.Join(k.Brokers, ",")}}
-	o.run(0, "check"+groupFile(t, closed, "closed", ""), "ok")
-
-	acls := kadm.NewACLs().Topics(closed).Groups("closed").Allow("User:ANONYMOUS").AllowHosts().
-		Operations(kadm.OpDescribe).ResourcePatternType(kadm.ACLPatternLiteral)
-	if _, err := k.Admin(t).CreateACLs(t.Context(), acls); err != nil {
-		t.Fatal(err)
-	}
-	both := strings.Fields("check" + groupFile(t, closed, "closed", "") + " " + strings.Join(o.flags, " "))
-	kafkatest.Eventually(t, "both ACLs to apply", func() bool {
-		var out strings.Builder
-		execute(t.Context(), both, strings.NewReader(""), &out, &out)
-		return strings.Contains(out.String(), "2 problems")
+	t.Parallel()
+	k := kafkatest.Start(t, kafkatest.Options{
+		Listeners: map[string]string{"LOGIN": "SASL_PLAINTEXT"},
+		Properties: map[string]string{
+			"authorizer.class.name":                       "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+			"listener.name.login.sasl.enabled.mechanisms": "PLAIN",
+			"listener.name.login.plain.sasl.jaas.config":  `org.apache.kafka.common.security.plain.PlainLoginModule required user_ann="right";`,
+		},
 	})
-	t.Log(o.run(1, "check"+groupFile(t, closed, "open", ""), "Read", closed, "1 problem", "topic not read"))
-	t.Log(o.run(1, "check"+groupFile(t, open, "closed", ""), "Read", `"closed"`, "1 problem", "records read"))
+	open, listed, hidden := k.Topic(t, 1), k.Topic(t, 1), k.Topic(t, 1)
+	for _, acls := range []*kadm.ACLBuilder{
+		kadm.NewACLs().Topics(listed).Groups("listed").Operations(kadm.OpDescribe),
+		kadm.NewACLs().Topics(open).Groups("open").Operations(kadm.OpRead),
+	} {
+		created, err := k.Admin(t).CreateACLs(t.Context(), acls.Allow("User:ann").AllowHosts("*").ResourcePatternType(kadm.ACLPatternLiteral))
+		if err != nil || created[0].Err != nil || created[1].Err != nil {
+			t.Fatal(created, err)
+		}
+	}
+	o := operator{T: t, flags: []string{
+		"--brokers", strings.Join(k.Listener("LOGIN"), ","), "--sasl-mechanism", "plain", "--sasl-username", "ann", "--sasl-password", "right",
+	}}
+	allowed := "check" + groupFile(t, open, "open", "")
+	kafkatest.Eventually(t, "the ACLs to apply", func() bool {
+		var out strings.Builder
+		return execute(t.Context(), append(strings.Fields(allowed), o.flags...), strings.NewReader(""), &out, &out) == 0
+	})
+
+	o.run(0, allowed, "warning (access)", "open.overrides")
+	for _, topic := range []string{listed, hidden} {
+		o.run(1, "check"+groupFile(t, topic, "open", ""), topic+`"`, "ACL", "1 problem", "topic not read")
+	}
+	for _, group := range []string{"listed", "hidden"} {
+		o.run(1, "check"+groupFile(t, open, group, ""), group+`"`, "ACL", "1 problem", "records read")
+	}
+	o.run(1, "check"+groupFile(t, open, "open", "dead_letter_topic: "+listed), listed, "1 problem")
 }

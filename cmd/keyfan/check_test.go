@@ -82,7 +82,7 @@ func TestCheckLive(t *testing.T) {
 	o := operator{T: t, flags: []string{"--brokers", strings.Join(k.Brokers, ",")}}
 	check := func(code int, a, b string, texts ...string) {
 		t.Helper()
-		t.Log(o.run(code, "check"+groupFile(t, topic, one, a)+groupFile(t, topic, two, b), texts...))
+		o.run(code, "check"+groupFile(t, topic, one, a)+groupFile(t, topic, two, b), texts...)
 	}
 	const right, typo = "[kubernetes.cleanup-nodes]", "[cleanup-nodes]"
 	check(0, "keys: "+right, "exclude: "+right, "no records to try")

@@ -54,11 +54,6 @@ func (g Group) CheckAccess(ctx context.Context, c *wire.Client) (findings []Find
 	return findings, readable
 }
 
-// lacksRead reads a broker's list of authorized operations, which is negative where it does not say.
-func lacksRead(operations int32) bool {
-	return operations > 0 && operations&(1<<kmsg.ACLOperationRead) == 0
-}
-
 func mayReadTopic(ctx context.Context, c *wire.Client, topic string) error {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics, req.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &topic}}, true
@@ -67,7 +62,8 @@ func mayReadTopic(ctx context.Context, c *wire.Client, topic string) error {
 		return err
 	}
 	for _, t := range resp.(*kmsg.MetadataResponse).Topics {
-		if lacksRead(t.AuthorizedOperations) {
+		// The field is negative where the broker does not say.
+		if t.AuthorizedOperations > 0 && t.AuthorizedOperations&(1<<kmsg.ACLOperationRead) == 0 {
 			return wire.Needs(wire.TopicAuthorizationFailed, "Read", "topic", topic)
 		}
 	}
@@ -79,16 +75,16 @@ func mayJoin(ctx context.Context, c *wire.Client, group string) error {
 	if err != nil {
 		return err
 	}
-	req := kmsg.NewPtrDescribeGroupsRequest()
-	req.Groups, req.IncludeAuthorizedOperations = []string{group}, true
+	// A heartbeat needs the same ACL as a join, and one from a stranger changes
+	// nothing. A description would not do: it lists no rights for a new group.
+	req := kmsg.NewPtrHeartbeatRequest()
+	req.Group, req.MemberID, req.Generation = group, "keyfan-check", -1
 	resp, err := c.Do(ctx, coordinator, req)
 	if err != nil {
 		return err
 	}
-	for _, g := range resp.(*kmsg.DescribeGroupsResponse).Groups {
-		if wire.Error(g.ErrorCode) == wire.GroupAuthorizationFailed || lacksRead(g.AuthorizedOperations) {
-			return wire.Needs(wire.GroupAuthorizationFailed, "Read", "group", group)
-		}
+	if wire.Error(resp.(*kmsg.HeartbeatResponse).ErrorCode) == wire.GroupAuthorizationFailed {
+		return wire.Needs(wire.GroupAuthorizationFailed, "Read", "group", group)
 	}
 	return nil
 }
