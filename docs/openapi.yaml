@@ -382,7 +382,7 @@ components:
         name: {type: string}
         id: {type: string}
         version: {type: string}
-        state: {enum: [connecting, joining, joined, ""], description: Empty if unreachable.}
+        state: {enum: [connecting, joining, joined, rebalancing, ""], description: Empty if unreachable.}
         client_id: {type: string}
         user: {type: string, description: The SASL user name.}
         unreachable: {type: string, description: Why this member did not answer. Only `name` and `id` mean anything then.}

@@ -57,7 +57,7 @@ func joined(ctx context.Context, sidecar *control.Client) error {
 	if err != nil {
 		return err
 	}
-	if self := group.Members[0]; self.State != status.Joined {
+	if self := group.Members[0]; !self.InGroup() {
 		return notYet(strings.Join(append([]string{"the sidecar is still " + self.State}, self.Problems...), ": "))
 	}
 	return nil

@@ -7,10 +7,14 @@ import "time"
 
 // The states of a member in its consumer group.
 const (
-	Connecting = "connecting" // no answer from the coordinator yet
-	Joining    = "joining"    // in a rebalance, or waiting for other consumers to leave
-	Joined     = "joined"
+	Connecting  = "connecting" // no answer from the coordinator yet
+	Joining     = "joining"    // not a member yet, perhaps waiting for other consumers to leave
+	Joined      = "joined"
+	Rebalancing = "rebalancing" // still a member, and serving the partitions that stay
 )
+
+// InGroup reports whether the member has joined, whether or not a rebalance is under way.
+func (m *Member) InGroup() bool { return m.State == Joined || m.State == Rebalancing }
 
 // Group is the whole consumer group as one member sees it.
 type Group struct {

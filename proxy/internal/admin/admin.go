@@ -113,7 +113,7 @@ func (s *Server) Close(context.Context) error {
 }
 
 func ready(w http.ResponseWriter, self status.Member) {
-	if self.State == status.Joined {
+	if self.InGroup() {
 		_, _ = fmt.Fprintln(w, "ok")
 		return
 	}

@@ -67,7 +67,7 @@ func get(t *testing.T, s *Server, path string) reply {
 }
 
 func TestProbes(t *testing.T) {
-	for state, want := range map[string]int{status.Connecting: 503, status.Joining: 503, status.Joined: 200} {
+	for state, want := range map[string]int{status.Connecting: 503, status.Joining: 503, status.Joined: 200, status.Rebalancing: 200} {
 		sidecar := &worktest.Sidecar{OnStatus: func() status.Group {
 			return status.Group{Members: []status.Member{{State: state, Problems: []string{"no broker answers"}}}}
 		}}

@@ -35,7 +35,7 @@ type Config struct {
 
 // Report is how a member stands.
 type Report struct {
-	State      string // status.Connecting, Joining or Joined
+	State      string // status.Connecting, Joining, Joined or Rebalancing
 	ID         string
 	Problem    string // what is wrong now, if anything
 	Rebalances int64
@@ -188,9 +188,12 @@ func (m *Member) Report() Report {
 	if t := m.term.Load(); t != nil {
 		at := t.standing()
 		r.ID = at.id
-		if !at.joining && t.fresh(time.Now()) {
+		switch fresh := t.fresh(time.Now()); {
+		case fresh && !at.joining:
 			r.State = status.Joined
-		} else if m.coordinator.answering.Load() {
+		case fresh && at.synced != noGeneration:
+			r.State = status.Rebalancing
+		case m.coordinator.answering.Load():
 			r.State = status.Joining
 		}
 	}

@@ -142,9 +142,9 @@ func TestFreshWhileWaitingForADeadMember(t *testing.T) {
 	dead.cfg.Client.Close()
 	a.SetDraining(true)
 
-	f.until("the join", func() bool { return a.Report().State == status.Joining })
+	f.until("the join", func() bool { return a.Report().State == status.Rebalancing })
 	a.mustCommit(before.owned[0], 5)
-	if state := a.Report().State; state != status.Joining {
+	if state := a.Report().State; state != status.Rebalancing {
 		t.Errorf("the commit waited until the member was %s", state)
 	}
 	f.until("the dead member's partition", func() bool {

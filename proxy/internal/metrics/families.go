@@ -58,7 +58,7 @@ func families(group, topic string) []family {
 			func(m *status.Member) int64 { return m.DeadLetterFailures }),
 
 		perMember("group_joined", "1 while this member has joined its group.",
-			func(m *status.Member) int64 { return oneIf(m.State == status.Joined) }),
+			func(m *status.Member) int64 { return oneIf(m.InGroup()) }),
 		perMember("draining", "1 while this pod's workers get no new tasks.",
 			func(m *status.Member) int64 { return oneIf(m.Draining) }),
 		perMember("peers_unreachable", "Members to which this one cannot relay.",
