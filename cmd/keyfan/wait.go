@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/status"
 )
 
 func newWaitCommand() *cobra.Command {
