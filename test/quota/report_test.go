@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -24,12 +23,6 @@ import (
 
 func init() {
 	scenarios = append(scenarios, scenario{"report agrees with what clients moved", reportAgrees})
-}
-
-func TestAlertRule(t *testing.T) {
-	if out, err := exec.Command("promtool", "test", "rules", examples+"alerts_test.yaml").CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
-	}
 }
 
 const reportPolicy = `
@@ -45,7 +38,10 @@ func reportAgrees(c cluster) {
 	policy := c.policy(reportPolicy)
 	c.quota("apply -f " + policy)
 	exported := c.quota("export -f " + policy)
-	limits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(exported) }))
+	limits := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		_, _ = w.Write(exported)
+	}))
 	defer limits.Close()
 	topic, sidecar := c.kafka.Topic(c, 1), fmt.Sprint("127.0.0.1:", kafkatest.FreePort(c))
 	c.background(c.command(c.Context(), "sidecar", "run", "--topic", topic, "--group", "g", "--keys", "none",
@@ -64,6 +60,7 @@ func reportAgrees(c cluster) {
 		time.Sleep(50 * time.Millisecond) // steady traffic, over several of the broker's windows
 	}
 	p.checkDashboard()
+	p.await(`ALERTS{alertname="KafkaClientThrottled", user="noisy"} unless on () ALERTS{user="writer"}`)
 	p.await(`kafka_quota_produce_bytes_per_second{user="writer"} == 0 and on () max(kafka_quota_fetch_bytes_per_second) < 1000`)
 
 	line := fmt.Sprintf("report -f %s --prometheus %s --since %d", policy, p.url, start.Unix()-2)
@@ -121,11 +118,14 @@ type prometheus struct {
 
 func (c cluster) prometheus(targets ...string) prometheus {
 	address := fmt.Sprint("127.0.0.1:", kafkatest.FreePort(c))
+	alerts, err := filepath.Abs(examples + "alerts.yaml")
+	c.must(err)
 	config := c.file("prometheus.yaml", fmt.Sprintf(`
-global: {scrape_interval: 1s}
+global: {scrape_interval: 1s, evaluation_interval: 1s}
+rule_files: ['%s']
 scrape_configs:
-  - {job_name: all, fallback_scrape_protocol: PrometheusText0.0.4, static_configs: [{targets: ['%s']}]}
-`, strings.Join(targets, "', '")))
+  - {job_name: all, static_configs: [{targets: ['%s']}]}
+`, alerts, strings.Join(targets, "', '")))
 	c.background(exec.CommandContext(c.Context(), "prometheus", "--config.file", config, "--storage.tsdb.path", c.TempDir(), "--web.listen-address", address))
 	return prometheus{c, "http://" + address}
 }
