@@ -32,7 +32,7 @@ rules:
     labels: {request: $1, user: $2, client_id: $3}
   - pattern: 'kafka.server<type=(Produce|Fetch|Request|ControllerMutation)(?:, user="?([^,"]*)"?)?(?:, client-id="?(.*?)"?)?><>throttle-time:'
     name: kafka_quota_throttle_milliseconds
-    help: Mean delay of the throttled requests in the quota window, and NaN without any.
+    help: Mean delay of recently throttled requests, and NaN without any.
     type: GAUGE
     labels: {request: $1, user: $2, client_id: $3}
 

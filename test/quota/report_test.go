@@ -71,7 +71,7 @@ func reportAgrees(c cluster) {
 	for _, row := range report.Tenants {
 		rows[row.Tenant] = row
 	}
-	// Brokers publish only windowed rates, whose integral runs a few percent high.
+	// Brokers publish only windowed rates, and a missed scrape loses a part of their integral.
 	for what, got := range map[string]float64{
 		"bytes in":               rows["writers"].BytesIn,
 		"bytes out":              rows["readers"].BytesOut,
@@ -121,7 +121,7 @@ func (c cluster) prometheus(targets ...string) prometheus {
 	alerts, err := filepath.Abs(examples + "alerts.yaml")
 	c.must(err)
 	config := c.file("prometheus.yaml", fmt.Sprintf(`
-global: {scrape_interval: 1s, evaluation_interval: 1s}
+global: {scrape_interval: 2s, evaluation_interval: 1s}
 rule_files: ['%s']
 scrape_configs:
   - {job_name: all, static_configs: [{targets: ['%s']}]}
