@@ -1,5 +1,7 @@
 # Flags for every test run, such as TESTFLAGS='-race -run Drain'.
 TESTFLAGS ?=
+# kafka,tools adds to test-kafka the tests that need other programs as well.
+KAFKA_TAGS ?= kafka
 
 # $(call tagged,TAG) lists the packages that have a test file behind a build tag.
 # on_kafka lists those whose tests use kafkatest.
@@ -18,7 +20,7 @@ test:
 
 # Needs Java, Maven and kcat. Fetches Apache Kafka once, and starts it.
 test-kafka:
-	go run ./internal/kafkatest/withkafka -- go test -tags kafka -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,kafka))
+	go run ./internal/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,kafka))
 
 # Needs the programs that .ci/run lists.
 test-tools:
@@ -43,4 +45,5 @@ lint:
 	ruff format --no-cache --check examples/workers/python
 	mypy --strict --cache-dir /dev/null examples/workers/python
 
+check: KAFKA_TAGS = kafka,tools
 check: test test-kafka test-tools lint

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,6 +24,12 @@ import (
 
 func init() {
 	scenarios = append(scenarios, scenario{"report agrees with what clients moved", reportAgrees})
+}
+
+func TestOnlyASustainedThrottleFiresTheAlert(t *testing.T) {
+	if out, err := exec.Command("promtool", "test", "rules", examples+"alerts_test.yaml").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
 }
 
 const reportPolicy = `
