@@ -26,7 +26,7 @@ var (
 	sampleWant = work.Want{Stream: "cleanup", Key: []byte("k")}
 	sampleTake = work.Take{Want: sampleWant, Max: 2, MaxBytes: 1024, Lease: time.Minute, Holder: "pod-a"}
 	sampleTask = work.Task{
-		ID: sampleID, Stream: "cleanup", Topic: "kubernetes", Partition: 3, Offset: 41, Timestamp: 1700000000000,
+		ID: sampleID, Stream: "cleanup", Topic: "kubernetes", Partition: 5, Offset: 900, Timestamp: 1700000000000,
 		Key: []byte{}, Headers: []byte{0xff, 0}, Lease: time.Minute,
 	}
 	sampleSettle = work.Settle{

@@ -68,6 +68,8 @@ type task struct {
 	ID        leaseID       `json:"id"`
 	Stream    string        `json:"stream"`
 	Topic     string        `json:"topic"`
+	Partition int32         `json:"partition"` // with Topic and Offset, the source's for a redriven task
+	Offset    int64         `json:"offset"`
 	Timestamp int64         `json:"timestamp"`
 	Key       []byte        `json:"key"`
 	Value     []byte        `json:"value"`
@@ -76,12 +78,12 @@ type task struct {
 }
 
 func packTask(t work.Task) task {
-	return task{leaseID(t.ID), t.Stream, t.Topic, t.Timestamp, t.Key, t.Value, t.Headers, t.Lease}
+	return task{leaseID(t.ID), t.Stream, t.Topic, t.Partition, t.Offset, t.Timestamp, t.Key, t.Value, t.Headers, t.Lease}
 }
 
 func (t task) unpack() work.Task {
 	return work.Task{
-		ID: work.ID(t.ID), Stream: t.Stream, Topic: t.Topic, Partition: t.ID.Partition, Offset: t.ID.Offset,
+		ID: work.ID(t.ID), Stream: t.Stream, Topic: t.Topic, Partition: t.Partition, Offset: t.Offset,
 		Timestamp: t.Timestamp, Key: t.Key, Value: t.Value, Headers: t.Headers, Lease: t.Lease,
 	}
 }

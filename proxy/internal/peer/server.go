@@ -51,7 +51,7 @@ func Serve(listener net.Listener, cfg ServerConfig) *Server {
 	s.http.Protocols, s.http.HTTP2 = http2()
 	go func() {
 		defer close(s.done)
-		defer listener.Close()                                                     // Closed already, unless Close came first.
+		defer listener.Close() // Closed already, unless Close came first.
 		if err := s.http.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
 			cfg.Log.Error("the peer port stopped", "error", err)
 		}
