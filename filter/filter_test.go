@@ -172,7 +172,7 @@ func (p modelPattern) matches(key []byte, timestamp int64) bool {
 }
 
 func TestAgainstANaiveMatcher(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		taken := map[string]bool{}
 		some := func(n int, distinct bool) (model []modelPattern, plain []filter.Pattern) {

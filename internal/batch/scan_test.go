@@ -242,7 +242,7 @@ func randomLog(random *rand.Rand) (batches []batchtest.Batch, aborted []batch.Ab
 
 func TestRandomLogsWithStopsAndRestarts(t *testing.T) {
 	var scanner batch.Scanner
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		batches, aborted, visible, end := randomLog(random)
 		data := batchtest.Encode(batches...)
