@@ -47,3 +47,11 @@ lint:
 
 check: KAFKA_TAGS = kafka,tools
 check: test test-kafka test-tools lint
+
+# Needs Linux, Java, Maven, a C compiler and librdkafka-dev. BENCHFLAGS='-rows skip'
+# measures one row. With KEYFAN_TEST_BROKERS set, bench-speed uses that broker.
+.PHONY: bench bench-speed
+.NOTPARALLEL:
+bench: bench-speed $(if $(BENCHFLAGS),,$(shell grep -oE '^bench-(isolation|quota)' Makefile))
+bench-speed:
+	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go run ./test/bench $(BENCHFLAGS)
