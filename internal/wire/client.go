@@ -83,8 +83,8 @@ func (c *Client) Redial(broker int32) {
 
 // Do sends a request and returns the reply, whose error codes are the
 // caller's to check. It sets the request's version (see versionCaps), waits
-// out a throttle left by an earlier reply, and replaces connections that the
-// broker closed while they were idle. Without a deadline in ctx it waits 30 s
+// out a throttle left by an earlier reply (see maxMute), and replaces connections
+// that the broker closed while they were idle. Without a deadline in ctx it waits 30 s
 // beyond the time that the request itself allows the broker.
 func (c *Client) Do(ctx context.Context, broker int32, req kmsg.Request) (kmsg.Response, error) {
 	resp, err := c.send(ctx, broker, req, new([]byte))

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -19,6 +20,9 @@ const (
 	dialTimeout      = 5 * time.Second
 	handshakeTimeout = 15 * time.Second
 	replyTimeout     = 30 * time.Second
+	// maxMute is the longest wait on a muted connection. A delay has no cap,
+	// and outlives the quota that caused it; a new connection starts afresh.
+	maxMute = 30 * time.Second
 
 	// maxReply is above the 100 MiB that a broker accepts in one request by
 	// default, so any batch that could be written can be read.
@@ -51,6 +55,7 @@ type conn struct {
 	pool     *pool
 	born     time.Time
 	expires  time.Time // of the SASL session; zero for never
+	muted    time.Time // when the last throttle came
 	unmuted  time.Time // the broker reads nothing from it before then
 	versions map[int16]kmsg.ApiVersionsResponseApiKey
 	lastID   int32
@@ -102,6 +107,7 @@ func (c *conn) setFree(free bool) {
 
 func (c *conn) expired() bool { return !c.expires.IsZero() && time.Now().After(c.expires) }
 
+// waitOutMute returns errAgain where the mute outlasts maxMute.
 func (c *conn) waitOutMute(ctx context.Context) error {
 	d := time.Until(c.unmuted)
 	if d <= 0 {
@@ -110,6 +116,9 @@ func (c *conn) waitOutMute(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.pool.client.life, cancel)()
+	if limit := c.muted.Add(maxMute); c.unmuted.After(limit) {
+		return cmp.Or(sleep(ctx, time.Until(limit)), errAgain)
+	}
 	return sleep(ctx, d)
 }
 
@@ -170,7 +179,8 @@ func (c *conn) roundTrip(req kmsg.Request, buf *[]byte, deadline time.Time, limi
 	}
 	resp, err := decode(req, body)
 	if d := throttle(resp); d > 0 {
-		c.unmuted = time.Now().Add(d)
+		c.muted = time.Now()
+		c.unmuted = c.muted.Add(d)
 	}
 	return resp, err
 }

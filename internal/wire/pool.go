@@ -125,7 +125,7 @@ type exchange struct {
 
 var _ protocol.RawExchanger = (*exchange)(nil)
 
-func (*exchange) ApiKey() protocol.ApiKey { return protocol.ApiVersions } //nolint:revive,staticcheck // kafka-go's spelling
+func (*exchange) ApiKey() protocol.ApiKey { return protocol.ApiVersions }
 
 func (*exchange) Required(map[protocol.ApiKey]int16) bool { return true }
 
@@ -144,7 +144,9 @@ func (x *exchange) RawExchange(rw io.ReadWriter) (protocol.Message, error) {
 		return x, nil
 	}
 	if x.req.Key() != kmsg.Fetch.Int16() { // fetches are paced by their caller
-		if x.err = cn.waitOutMute(x.ctx); x.err != nil {
+		if x.err = cn.waitOutMute(x.ctx); errors.Is(x.err, errAgain) {
+			return nil, errAgain
+		} else if x.err != nil {
 			return x, nil
 		}
 	}

@@ -88,8 +88,11 @@ func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponse
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(Code(resp.ErrorCode), sleep(ctx, throttle(resp))); err != nil {
+	if err := errors.Join(Code(resp.ErrorCode), sleep(ctx, min(throttle(resp), maxMute))); err != nil {
 		return nil, partitionError(err, "Read", r.name, r.partition)
+	}
+	if throttle(resp) > maxMute {
+		r.client.Redial(leader)
 	}
 	if len(resp.Topics) == 1 && len(resp.Topics[0].Partitions) == 1 {
 		p = &resp.Topics[0].Partitions[0]

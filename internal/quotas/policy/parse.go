@@ -68,7 +68,7 @@ func document(data []byte) (node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return root, fmt.Errorf("%w (indent with spaces, not tabs, and quote names with special characters)", err)
+			return root, fmt.Errorf("%w (indent with spaces, not tabs; in pasted text, remove no-break spaces and ``` fences)", err)
 		}
 		if next := root.child("", doc.Content[0]); root.empty() {
 			root = next

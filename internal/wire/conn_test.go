@@ -2,8 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestAnOversizeReplyIsRefusedBeforeItIsRead(t *testing.T) {
@@ -12,6 +15,18 @@ func TestAnOversizeReplyIsRefusedBeforeItIsRead(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "the limit is") || cap(buf) > 0 {
 		t.Errorf("got %v and a buffer of %d bytes", err, cap(buf))
 	}
+}
+
+func TestOnlyALongMuteCostsTheConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for mute, want := range map[time.Duration]error{15 * time.Second: nil, time.Hour: errAgain} {
+			now := time.Now()
+			c := &conn{pool: &pool{client: &Client{life: t.Context()}}, muted: now, unmuted: now.Add(mute)}
+			if err := c.waitOutMute(t.Context()); !errors.Is(err, want) || time.Since(now) != min(mute, maxMute) {
+				t.Errorf("a mute of %s ends after %s with %v", mute, time.Since(now), err)
+			}
+		}
+	})
 }
 
 func FuzzFrame(f *testing.F) {
