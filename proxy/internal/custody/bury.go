@@ -30,6 +30,8 @@ func (k *Keeper) buryLoop(ctx context.Context) {
 			}
 			k.cfg.Dispatcher.SetWriterStuck(false)
 			err = k.bury(ctx, writer)
+		} else {
+			k.deadLetterFailures.Add(1)
 		}
 		k.cfg.Dispatcher.SetWriterStuck(true)
 		k.cfg.Trouble.Note(ctx, buryActivity, err)

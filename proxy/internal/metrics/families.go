@@ -54,7 +54,7 @@ func families(group, topic string) []family {
 			func(m *status.Member) int64 { return m.TasksUnmatched }),
 		perMember("commit_failures_total", "Commits that failed.",
 			func(m *status.Member) int64 { return m.CommitFailures }),
-		perMember("dead_letter_failures_total", "Writes to the dead-letter topic that failed.",
+		perMember("dead_letter_failures_total", "Writes to the dead-letter topic, and checks of it, that failed.",
 			func(m *status.Member) int64 { return m.DeadLetterFailures }),
 
 		perMember("group_joined", "1 while this member has joined its group.",
