@@ -1,9 +1,7 @@
 package dispatch
 
 import (
-	"context"
 	"slices"
-	"time"
 
 	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
@@ -103,65 +101,6 @@ func (p *Partition) Append(from Cursor, c batch.Chunk) (fed Fed, frontier int64)
 	}
 	frontier, _ = p.ledger.Frontier()
 	return fed, frontier
-}
-
-// patience is how long the scan waits for busy workers to free an eighth of
-// the buffer. If they are slower, other keys must not wait for them.
-const patience = 3 * time.Second
-
-// pause is the scan waiting for room in the buffer.
-type pause struct {
-	since     time.Time
-	over      chan struct{} // nil while the scan runs
-	overruled bool          // the scan is to park what fills the buffer, once
-}
-
-func (p *pause) begin(now time.Time) {
-	if p.over == nil {
-		p.since, p.over = now, make(chan struct{})
-	}
-}
-
-func (p *pause) end() {
-	if p.over != nil {
-		close(p.over)
-		p.over = nil
-	}
-}
-
-// WaitRoom returns when a scan that found the buffer full should try again.
-func (d *Dispatcher) WaitRoom(ctx context.Context) {
-	d.mu.Lock()
-	over := d.pause.over
-	d.mu.Unlock()
-	if over != nil {
-		select {
-		case <-over:
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (d *Dispatcher) resumeScan(now time.Time) {
-	switch {
-	case d.pause.over == nil:
-	case d.buffer.Spacious():
-		d.pause.overruled = false
-		d.pause.end()
-	case d.pause.overruled, d.starving(now):
-		d.pause.end()
-	case now.Sub(d.pause.since) > patience && d.slowWorkersHoldUpKeys():
-		d.pause.overruled = true
-		d.pause.end()
-	}
-}
-
-func (d *Dispatcher) slowWorkersHoldUpKeys() bool {
-	working := d.lastTake.After(d.pause.since) || slices.ContainsFunc(d.streams, func(s *stream) bool { return d.running(s) > 0 })
-	return working && slices.ContainsFunc(d.partitions, func(p *Partition) bool {
-		frontier, _ := p.ledger.Frontier()
-		return frontier < p.end && !p.ledger.Crowded()
-	})
 }
 
 // NotifyThirst names the channel to signal when BeginPass may have a read.

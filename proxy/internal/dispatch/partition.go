@@ -80,7 +80,7 @@ func (p *Partition) Close() {
 	d.partitions = slices.DeleteFunc(d.partitions, func(each *Partition) bool { return each == p })
 	delete(d.bySlot, slot{p.Redriven, p.Index})
 	d.announceCommit()
-	d.pause.end()
+	d.pause.end(now)
 }
 
 // announce passes on what the ledger wants done.
