@@ -171,7 +171,7 @@ func describeSkip(s status.Selection, a status.Affected) string {
 		line += fmt.Sprintf("; %d running, whose workers lose their leases", a.Running)
 	}
 	if a.Estimated {
-		line += "; those that wait in Kafka are skipped as they are read"
+		line += "; more may wait in Kafka, and are skipped as they are read"
 	}
 	return line
 }

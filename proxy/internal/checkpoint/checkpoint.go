@@ -37,6 +37,7 @@ type Checkpoint struct {
 	Epoch    int32    // leader epoch of the last batch below Frontier, or -1
 	Patterns uint32   // fingerprint of the patterns that the stream indexes refer to
 	Frontier int64    // inclusive: every record from here on is unfinished
+	Spanned  int64    // the recent offsets among which each stream's Matched was counted
 	Streams  []Stream // by index
 	Entries  []Entry
 }
@@ -45,6 +46,7 @@ type Checkpoint struct {
 type Stream struct {
 	Tail    int64 // inclusive: all its records from here on are unfinished; or None
 	Backlog int64 // its unfinished tasks below the frontier
+	Matched int64 // its share of Spanned, for estimating those past the frontier
 }
 
 // State says what an entry covers, and in what condition.

@@ -15,8 +15,8 @@ import (
 // Version 1 is "kf1:" and the unpadded URL-safe base64 of the following, with
 // numbers as unsigned varints and offsets counted from the committed one:
 //
-//	topic id (16 bytes), patterns (4), epoch+1, frontier, number of streams
-//	per stream: tail+1 (0 for none), backlog, number of entries
+//	topic id (16 bytes), patterns (4), epoch+1, frontier, spanned, number of streams
+//	per stream: tail+1 (0 for none), backlog, matched, number of entries
 //	  per entry: head (1), hash (6; only for a lane's first entry), offset,
 //	             attempts (only if the head cannot hold them), the kind's value
 //	CRC-32 of the committed offset and all of the above (4)
@@ -97,6 +97,7 @@ func (c *Checkpoint) appendTo(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint32(b, c.Patterns)
 	put(int64(c.Epoch) + 1)
 	put(c.Frontier - base)
+	put(c.Spanned)
 	put(int64(len(c.Streams)))
 	rest, lease := c.Entries, int64(0)
 	for index, s := range c.Streams {
@@ -106,6 +107,7 @@ func (c *Checkpoint) appendTo(b []byte) []byte {
 			put(s.Tail - base + 1)
 		}
 		put(s.Backlog)
+		put(s.Matched)
 		n := 0
 		for n < len(rest) && rest[n].Stream == index {
 			n++
@@ -199,6 +201,7 @@ func (d *decoder) checkpoint(base int64) Checkpoint {
 	c := Checkpoint{Topic: [16]byte(d.bytes(16)), Patterns: binary.LittleEndian.Uint32(d.bytes(4))}
 	c.Epoch = int32(d.number(math.MaxInt32+1) - 1)
 	c.Frontier = d.offset(base)
+	c.Spanned = d.number(maxSpanned)
 	c.Streams = make([]Stream, d.number(MaxStreams))
 	for index := range c.Streams {
 		s := &c.Streams[index]
@@ -206,6 +209,7 @@ func (d *decoder) checkpoint(base int64) Checkpoint {
 			s.Tail = None
 		}
 		s.Backlog = d.number(maxOffset)
+		s.Matched = d.number(maxSpanned)
 		laneStart, last := base, Entry{Offset: base}
 		for range d.number(int64(len(d.rest))) {
 			head := d.bytes(1)[0]
@@ -250,7 +254,10 @@ func (d *decoder) state(e *Entry, kind byte) {
 	}
 }
 
-const maxOffset = math.MaxInt64 / 2
+const (
+	maxOffset  = math.MaxInt64 / 2
+	maxSpanned = math.MaxInt32
+)
 
 func (d *decoder) offset(from int64) int64 { return from + d.number(maxOffset-from) }
 

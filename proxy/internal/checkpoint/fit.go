@@ -85,6 +85,7 @@ func (c *Checkpoint) keep(n int, bare bool) Checkpoint {
 		for i := range out.Streams {
 			out.Frontier, out.Streams[i] = out.From(i), Stream{Tail: None}
 		}
+		out.Spanned = 0
 		used := 0
 		if n > 0 {
 			used = out.Entries[n-1].Stream + 1

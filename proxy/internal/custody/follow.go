@@ -88,7 +88,7 @@ func (k *Keeper) lookAt(ctx context.Context, name string, ends bool) error {
 			return err
 		}
 	}
-	if ends {
+	if ends || len(unopened) > 0 {
 		k.refreshEnds(ctx, topic)
 	}
 	return nil

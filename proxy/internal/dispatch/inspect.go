@@ -29,6 +29,9 @@ func (d *Dispatcher) Status(context.Context) (status.Member, error) {
 	}
 	for _, o := range d.overrides {
 		m.Overrides = append(m.Overrides, o.Status())
+		if _, err := d.named(o.Stream); err != nil {
+			m.Problems = append(m.Problems, "an override has no effect: "+err.Error())
+		}
 	}
 	d.mu.Unlock()
 	slices.SortFunc(m.Partitions, func(a, b status.Partition) int {
@@ -96,7 +99,7 @@ func (d *Dispatcher) Skip(_ context.Context, sel status.Selection) (status.Affec
 		return status.Affected{}, work.ErrNoDeadLetter
 	}
 	sel.Reason = cmp.Or(sel.Reason, "skipped by an operator")
-	return d.operate("skipping tasks", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Skip(&sel) })
+	return d.operate("skipping tasks", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Skip(&sel, p.end) })
 }
 
 func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Partition) (status.Affected, error)) (sum status.Affected, err error) {
@@ -114,7 +117,7 @@ func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Par
 			return sum, err
 		}
 		sum.Tasks, sum.Running, sum.Estimated = sum.Tasks+done.Tasks, sum.Running+done.Running, sum.Estimated || done.Estimated
-		if done.Tasks > 0 && !sel.DryRun {
+		if (done.Tasks > 0 || done.Estimated) && !sel.DryRun {
 			which := []any{"key", text.Key(sel.Key)}
 			if sel.One {
 				which = []any{"offset", sel.Offset}

@@ -60,6 +60,9 @@ type Ledger struct {
 	repatterned bool
 	unsorted    int
 
+	// skips holds, by key hash, the operators' skips that may cover tasks yet to be read.
+	skips map[uint64]*skipRule
+
 	pass    *pass // the catch-up read under way
 	passes  int
 	thirsty bool // something may be due for a catch-up read

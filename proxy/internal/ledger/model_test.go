@@ -270,7 +270,7 @@ func (m *model) skipKey() {
 			m.finished[offset] = true
 		}
 	}
-	if _, err := m.Ledger.Skip(&status.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}); err != nil {
+	if _, err := m.Ledger.Skip(&status.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}, 0); err != nil {
 		m.Fatal(err)
 	}
 	m.leases = slices.DeleteFunc(m.leases, func(l lease) bool { return l.key == key })

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"errors"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -15,9 +17,10 @@ const skipDepth = 64
 // ErrTooDeep refuses to skip a single task far down its key's backlog.
 var ErrTooDeep = errors.New("more than 64 tasks of its key wait before that one: skip it when it is nearer, or skip the key's tasks before a time")
 
-// skipRule is an operator's skip of the oldest tasks of a lane. It stays on the
-// lane until a task that it does not cover comes first.
+// skipRule is an operator's skip of the oldest tasks of a key. It stays in
+// force until a task that it does not cover comes first.
 type skipRule struct {
+	key    string
 	end    int64 // exclusive offset
 	before int64 // exclusive timestamp
 	dead   bool
@@ -65,9 +68,10 @@ func (l *Ledger) Retry(sel *status.Selection) (done status.Affected) {
 	return done
 }
 
-// Skip drops the selected tasks, or sends them to the dead-letter topic.
-func (l *Ledger) Skip(sel *status.Selection) (done status.Affected, err error) {
-	rule := &skipRule{end: l.frontier, before: math.MaxInt64, dead: sel.Dead, reason: sel.Reason}
+// Skip drops the selected tasks, or sends them to the dead-letter topic. end
+// is the log's: a key's tasks below it are skipped, read yet or not.
+func (l *Ledger) Skip(sel *status.Selection, end int64) (done status.Affected, err error) {
+	rule := &skipRule{key: string(sel.Key), end: max(end, l.frontier), before: math.MaxInt64, dead: sel.Dead, reason: sel.Reason}
 	if !sel.One && !sel.Before.IsZero() {
 		rule.before = sel.Before.UnixMilli()
 	}
@@ -90,7 +94,13 @@ func (l *Ledger) Skip(sel *status.Selection) (done status.Affected, err error) {
 	if sel.One {
 		return done, nil
 	}
-	for _, n := range l.lanesOf(sel.Key) {
+	lanes := l.lanesOf(sel.Key)
+	done.Estimated = len(lanes) == 0 && l.unreadBelow(rule.end)
+	if !sel.DryRun {
+		l.forgetSkips()
+		l.skips[checkpoint.Hash(sel.Key)] = rule
+	}
+	for _, n := range lanes {
 		queued := 0
 		for queued < len(n.queue) && rule.covers(&n.queue[queued]) {
 			queued++
@@ -99,6 +109,7 @@ func (l *Ledger) Skip(sel *status.Selection) (done status.Affected, err error) {
 		if queued == len(n.queue) && n.parked() && n.stamp < rule.before {
 			done.Tasks, done.Estimated = done.Tasks+max(n.count, 1), true
 		}
+		done.Estimated = done.Estimated || queued == len(n.queue) && l.position(n.stream) < rule.end
 		if !sel.DryRun {
 			l.reach(n.stream, n.unstarted())
 			n.skip = rule
@@ -106,6 +117,19 @@ func (l *Ledger) Skip(sel *status.Selection) (done status.Affected, err error) {
 		}
 	}
 	return done, nil
+}
+
+// unreadBelow reports whether some task below an offset may have no lane yet.
+func (l *Ledger) unreadBelow(offset int64) bool {
+	return slices.ContainsFunc(l.streams, func(s *stream) bool { return l.position(s) < offset })
+}
+
+// forgetSkips drops the skips that have nothing left to cover.
+func (l *Ledger) forgetSkips() {
+	maps.DeleteFunc(l.skips, func(hash uint64, rule *skipRule) bool {
+		return !l.unreadBelow(rule.end) &&
+			!slices.ContainsFunc(l.streams, func(s *stream) bool { return s.lanes[hash] != nil && s.lanes[hash].skip == rule })
+	})
 }
 
 func (l *Ledger) skipUnstarted(sel *status.Selection, rule *skipRule) (status.Affected, error) {
@@ -151,6 +175,9 @@ func (l *Ledger) applySkip(n *lane) {
 	}
 	if next := n.unstarted(); next == none || next >= rule.end || len(n.queue) > 0 && !rule.covers(&n.queue[0]) {
 		n.skip = nil
+		if next != none && l.skips[n.hash] == rule {
+			delete(l.skips, n.hash)
+		}
 	}
 	if last != none {
 		n.stream.beyond.set(n, false)

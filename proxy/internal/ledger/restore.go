@@ -15,8 +15,8 @@ import (
 func (b *Buffer) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 	lastLease, _ := simplelru.NewLRU[int64, uint64](1024, nil) // fails only for a size below 1
 	l := &Ledger{
-		buffer: b, topic: c.Topic, frontier: c.Frontier, epoch: c.Epoch, thirsty: true,
-		open: map[int64]*openTask{}, ahead: map[int64]struct{}{}, lastLease: lastLease,
+		buffer: b, topic: c.Topic, frontier: c.Frontier, epoch: c.Epoch, spanned: c.Spanned, thirsty: true,
+		open: map[int64]*openTask{}, ahead: map[int64]struct{}{}, lastLease: lastLease, skips: map[uint64]*skipRule{},
 		timers: queue[*openTask]{
 			key:   func(o *openTask) int64 { return o.due },
 			place: func(o *openTask) *int32 { return &o.timerPlace }},
@@ -45,7 +45,7 @@ func (b *Buffer) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 		}
 		l.moveStream(s, s.horizon)
 		if index < len(c.Streams) {
-			s.parked, s.estimated = c.Streams[index].Backlog, true
+			s.parked, s.matched, s.estimated = c.Streams[index].Backlog, c.Streams[index].Matched, true
 		}
 		l.streams = append(l.streams, s)
 	}
@@ -103,7 +103,8 @@ func (l *Ledger) restoreTask(now time.Time, s *stream, e checkpoint.Entry) {
 
 // Snapshot describes the unfinished work exactly. Fit it before committing.
 func (l *Ledger) Snapshot() checkpoint.Checkpoint {
-	c := checkpoint.Checkpoint{Topic: l.topic, Epoch: l.epoch, Frontier: l.frontier, Patterns: l.buffer.cfg.Patterns}
+	c := checkpoint.Checkpoint{Topic: l.topic, Epoch: l.epoch, Frontier: l.frontier, Spanned: l.spanned, Patterns: l.buffer.cfg.Patterns}
+	l.forgetSkips()
 	if l.unsorted > 0 {
 		c.Patterns = 0 // the next owner must sort them too
 	}
@@ -129,7 +130,7 @@ func (l *Ledger) Snapshot() checkpoint.Checkpoint {
 		if tail >= l.frontier {
 			tail = none
 		}
-		c.Streams = append(c.Streams, checkpoint.Stream{Tail: tail, Backlog: s.backlog()})
+		c.Streams = append(c.Streams, checkpoint.Stream{Tail: tail, Backlog: s.backlog(), Matched: s.matched})
 	}
 	return c
 }

@@ -101,6 +101,9 @@ func (l *Ledger) push(n *lane, r *batch.Record) int64 {
 	n.queue = append(n.queue, t)
 	n.bytes += t.cost()
 	l.charge(n.stream, t.cost(), 0)
+	if rule := l.skips[n.hash]; rule != nil && rule.key == n.key {
+		n.skip = rule
+	}
 	if len(n.queue) == 1 {
 		l.update(n)
 	}
@@ -197,6 +200,9 @@ func (l *Ledger) Truncate(from int64) (lost int64) {
 		if offset >= from {
 			delete(l.ahead, offset)
 		}
+	}
+	for _, rule := range l.skips {
+		rule.end = min(rule.end, from)
 	}
 	l.lastLease.Purge()
 	l.frontier, l.epoch = min(l.frontier, from), -1

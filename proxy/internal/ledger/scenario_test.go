@@ -372,16 +372,16 @@ func TestOperatorRetriesAndSkips(t *testing.T) {
 	}
 	w.Retry(&status.Selection{Key: []byte("a")})
 	running := w.expect(0, 2)
-	if _, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 100}); !errors.Is(err, ErrTooDeep) {
+	if _, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 100}, 0); !errors.Is(err, ErrTooDeep) {
 		t.Errorf("skipping a task far down: %v", err)
 	}
 	before := status.Selection{Key: []byte("a"), Before: time.UnixMilli(w.log[2990].Timestamp)}
-	if done, err := w.Ledger.Skip(&before); err != nil || done.Running != 1 || !done.Estimated {
+	if done, err := w.Ledger.Skip(&before, 0); err != nil || done.Running != 1 || !done.Estimated {
 		t.Fatalf("skipped %+v: %v", done, err)
 	}
 	w.must(work.Ack, running, work.Lost)
 	w.pump()
-	if done, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 2992}); err != nil || done.Tasks != 1 {
+	if done, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 2992}, 0); err != nil || done.Tasks != 1 {
 		t.Fatalf("skipped %+v: %v", done, err)
 	}
 	w.handOver()
