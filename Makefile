@@ -55,3 +55,8 @@ check: test test-kafka test-tools lint
 bench: bench-speed $(if $(BENCHFLAGS),,$(shell grep -oE '^bench-(isolation|quota)' Makefile))
 bench-speed:
 	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go run ./test/bench $(BENCHFLAGS)
+
+# The isolation scenarios at full size, on Apache Kafka. Needs Linux and 2 GiB of disk.
+.PHONY: bench-isolation
+bench-isolation:
+	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/isolation
