@@ -44,6 +44,7 @@ func startBroker(t *testing.T) *broker {
 		Properties: map[string]string{
 			"authorizer.class.name":     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
 			"connections.max.reauth.ms": fmt.Sprint(session.Milliseconds()),
+			"broker.session.timeout.ms": "9000", // a killed broker waits this out to register again
 			"num.network.threads":       "1",
 
 			"ssl.keystore.type":                    "PEM",

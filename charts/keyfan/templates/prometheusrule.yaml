@@ -76,7 +76,7 @@ spec:
             summary: {{ "{{ $labels.group }} waits {{ $value | humanizePercentage }} of the time on its quota at broker {{ $labels.broker }}. See `keyfan quota explain`." | quote }}
         - alert: KeyfanPatternUnmatched
           expr: >-
-            min by (group, stream) (keyfan_pattern_unmatched {{ $here }}) > 0
+            max by (group, stream) (keyfan_pattern_unmatched {{ $here }}) > 0
           for: {{ include "keyfan._seconds" $group.alerts.unmatchedFor }}s
           labels: {{ $warning }}
           annotations:

@@ -35,12 +35,16 @@ run() (
   work=$!
   (while sleep "$every" && call extend "$ids"; do :; done >/dev/null; kill -- "-$work") &
   extending=$!
+  set +m
 
   wait "$work"
   code=$?
   kill -- "-$extending" 2>/dev/null
   verb=ack
-  if ((code != 0)); then
+  if ((code == 128 + 15)); then # stopped by the kill above
+    echo lost
+    return
+  elif ((code != 0)); then
     verb=nack
     ids=$(jq -c --arg reason "exit code $code" '.reason = $reason' <<<"$ids")
   fi

@@ -70,7 +70,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="KeyfanThrottled", group="tasks-nodes", broker="1"}', value: 1}
 
-  - name: a pattern is unmatched only where no pod has seen its key
+  - name: an unmatched pattern, which a pod without partitions does not report, and one that matches in time
     interval: 1m
     input_series:
       - *a
@@ -78,8 +78,8 @@ tests:
       - *c
       - *staging
       - {series: 'keyfan_pattern_unmatched{job="p", instance="a", stream="cleanup"}', values: 1x90}
-      - {series: 'keyfan_pattern_unmatched{job="p", instance="b", stream="cleanup"}', values: 1x90}
-      - {series: 'keyfan_pattern_unmatched{job="p", instance="a", stream="analyze"}', values: 1x90}
+      - {series: 'keyfan_pattern_unmatched{job="p", instance="b", stream="cleanup"}', values: 0x90}
+      - {series: 'keyfan_pattern_unmatched{job="p", instance="a", stream="analyze"}', values: 1x40 0x50}
       - {series: 'keyfan_pattern_unmatched{job="p", instance="b", stream="analyze"}', values: 0x90}
     promql_expr_test:
       - eval_time: 50m
