@@ -67,7 +67,7 @@ func update(ctx context.Context, c *wire.Client, group, topic string, change fun
 		return err
 	}
 	if _, err := c.Committed(ctx, Group(group), topic); err != nil {
-		return err
+		return wire.Needs(err, "Read", "group", Group(group)) // for the commit that follows
 	}
 	for writes := 0; ; writes++ {
 		d, err := read(ctx, c, group, topic, time.Now())

@@ -24,7 +24,7 @@ func (c *Client) Coordinator(ctx context.Context, group string) (broker int32, e
 		broker, err = c.findCoordinator(ctx, group)
 		return err
 	})
-	return broker, err
+	return broker, Needs(err, "Read", "group", group) // to join it; Describe would only lead to the next refusal
 }
 
 func (c *Client) findCoordinator(ctx context.Context, group string) (int32, error) {

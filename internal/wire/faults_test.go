@@ -180,7 +180,7 @@ func TestRefusalsNameTheACL(t *testing.T) {
 
 func expectRefusals(t *testing.T, c *wire.Client, topic string) {
 	_, err := c.Topic(ctx(t), topic)
-	says(t, err, `Describe on topic "`+topic)
+	says(t, err, `Read on topic "`+topic)
 	_, err = c.TopicConfig(ctx(t), topic)
 	says(t, err, `DescribeConfigs on topic "`+topic)
 	says(t, c.Produce(ctx(t), topic, 0, one("a")), `Write on topic "`+topic)

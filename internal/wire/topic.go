@@ -65,7 +65,7 @@ func (c *Client) topic(ctx context.Context, name string) (Topic, error) {
 		return Topic{}, incomplete(r)
 	}
 	if err := Code(topics[0].ErrorCode); err != nil {
-		return Topic{}, topicError(err, "Describe", name)
+		return Topic{}, topicError(err, "Read", name) // Describe would only lead to the next refusal
 	}
 	t := Topic{Name: name, ID: topics[0].TopicID, Partitions: make([]Partition, len(topics[0].Partitions))}
 	for _, p := range topics[0].Partitions {

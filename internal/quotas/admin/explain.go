@@ -7,6 +7,7 @@ import (
 	"github.com/keyfan/keyfan/backpressure/quota"
 	"github.com/keyfan/keyfan/internal/quotas/amount"
 	"github.com/keyfan/keyfan/internal/quotas/policy"
+	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // Explanation says which quotas hold for one client.
@@ -58,7 +59,7 @@ func (a *Admin) Explain(ctx context.Context, who quota.Entity, topic string) (Ex
 	if topic != "" {
 		t, err := a.client.Topic(ctx, topic)
 		if err != nil {
-			return x, err
+			return x, wire.Needs(err, "Describe", "topic", topic)
 		}
 		x.Leaders = policy.Leaders{}
 		for _, p := range t.Partitions {
