@@ -3,6 +3,7 @@
 package secure
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -181,4 +182,5 @@ func (b *broker) testFeatures(t *testing.T) {
 	if out := command("keys", "keys"); !strings.Contains(out, "poison") {
 		t.Errorf("keys printed %s", out)
 	}
+	command("sidecar", "check", file(t, fmt.Sprintf("{topic: %s, group: %s}", n.Topic, n.Name)))
 }

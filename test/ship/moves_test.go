@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/test/rig"
 )
 
 func TestEachRecordHasOneGroupAcrossAMove(t *testing.T) {
@@ -55,6 +56,22 @@ groups:
 				}
 			}
 		})
+	}
+}
+
+func TestCheckReadsTheRenderedChart(t *testing.T) {
+	t.Parallel()
+	checked := func(files ...string) rig.Result {
+		return rig.Run(t, rig.Command{Args: []string{"check", "--offline"}, Stdin: run(t, nil, template(chart, files...)...)})
+	}
+	for _, file := range samples(t) {
+		if out := checked(file).OK(); !strings.Contains(out, "tasks-") {
+			t.Errorf("%s: check names no group:\n%s", file, out)
+		}
+	}
+	overlap := checked(sample("two-groups"), values(t, "groups: {all-nodes: {keys: [kubernetes.*-nodes], worker: {image: i}}}"))
+	if overlap.Code != 1 || !strings.Contains(overlap.Stdout, "kubernetes.cleanup-nodes") {
+		t.Errorf("a key of two groups gave exit code %d:\n%s%s", overlap.Code, overlap.Stdout, overlap.Stderr)
 	}
 }
 

@@ -58,7 +58,8 @@ until $stopping; do
   reply=$(call pull "$pull") || exit 1
   task=$(jq -c '.tasks[]' <<<"$reply")
   if [[ $task ]]; then
-    echo "$(run "$task") $(jq -r '"\(.partition)/\(.offset)"' <<<"$task")"
+    outcome=$(run "$task")
+    jq -r --arg outcome "$outcome" '"\($outcome) \(.partition)/\(.offset)"' <<<"$task"
   elif jq -e .draining <<<"$reply" >/dev/null; then
     sleep 1
   fi
