@@ -153,7 +153,7 @@ func (b *broker) testFeatures(t *testing.T) {
 		n.allow(user, acls...)
 		for _, a := range acls {
 			n.revoke(user, a)
-			if r := n.Run(args...); r.Code != 1 || !strings.Contains(r.Stderr, a.operation) || !strings.Contains(r.Stderr, a.name) {
+			if r := n.Run(args...); r.Code != 1 || !strings.Contains(r.Stdout+r.Stderr, a.operation) || !strings.Contains(r.Stdout+r.Stderr, a.name) {
 				t.Errorf("%s without %v: exit code %d: %s%s", feature, a, r.Code, r.Stdout, r.Stderr)
 			}
 			n.allow(user, a)

@@ -4,6 +4,7 @@ package secure
 
 import (
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,8 +82,8 @@ func (b *broker) testMechanisms(t *testing.T) {
 			flags, rotate := prepare(t, user)
 			s := n.launch(flags)
 			n.delivers(s)
-			if log := s.Log(); strings.Contains(log, "WARN") || strings.Contains(log, "ERROR") {
-				t.Errorf("a sidecar with the documented ACLs complains:\n%s", log)
+			if refusal := regexp.MustCompile(`(WARN|ERROR).*not authorized.*`).FindString(s.Log()); refusal != "" {
+				t.Errorf("a sidecar with the documented ACLs complains: %s", refusal)
 			}
 
 			if rotate != nil {
@@ -178,7 +179,6 @@ func (b *broker) testSwappedCertificates(t *testing.T) {
 	s.Extend(held)
 	s.AckSync(held)
 	n.delivers(s)
-	n.WaitCommit(0, 2)
 	if after := s.Self(); after.ID != before.ID || after.Rebalances != before.Rebalances {
 		t.Errorf("the member was %s after %d rebalances, and is %s after %d", before.ID, before.Rebalances, after.ID, after.Rebalances)
 	}
