@@ -34,9 +34,10 @@ type Client struct {
 	coordinators sync.Map // group name to broker id
 
 	mu        sync.Mutex
-	addresses map[int32]string // as the cluster last advertised them
-	preferred string           // the last address that answered for AnyBroker
-	reached   bool             // some advertised address has answered
+	addresses map[int32]string     // as the cluster last advertised them
+	preferred string               // the last address that answered for AnyBroker
+	silent    map[string]time.Time // when each address last let a deadline pass
+	reached   bool                 // some advertised address has answered
 	pools     map[route]*pool
 }
 
@@ -65,6 +66,7 @@ func New(cfg Config) (*Client, error) {
 		format:    kmsg.NewRequestFormatter(kmsg.FormatterClientID(cfg.ClientID)),
 		addresses: map[int32]string{},
 		pools:     map[route]*pool{},
+		silent:    map[string]time.Time{},
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
@@ -135,10 +137,12 @@ func (c *Client) send(ctx context.Context, broker int32, req kmsg.Request, buf *
 }
 
 // sendAny tries the address that answered last, the configured ones, and then
-// the advertised ones. It reports the first failure.
+// the advertised ones. It reports the first failure. An address that has let a
+// call's deadline pass goes last, or one frozen broker would take every call.
 func (c *Client) sendAny(ctx context.Context, req kmsg.Request, buf *[]byte) (kmsg.Response, error) {
 	c.mu.Lock()
 	candidates := slices.Concat([]string{c.preferred}, c.cfg.Brokers, slices.Collect(maps.Values(c.addresses)))
+	slices.SortStableFunc(candidates, func(a, b string) int { return c.silent[a].Compare(c.silent[b]) })
 	c.mu.Unlock()
 	var first error
 	for i, address := range candidates {
@@ -146,6 +150,9 @@ func (c *Client) sendAny(ctx context.Context, req kmsg.Request, buf *[]byte) (km
 			continue
 		}
 		resp, err := c.sendTo(ctx, AnyBroker, address, req, buf)
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			c.shun(address, candidates)
+		}
 		if !errors.As(err, new(*linkError)) {
 			if err == nil {
 				c.prefer(address)
@@ -166,6 +173,15 @@ func (c *Client) prefer(address string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.preferred = address
+	delete(c.silent, address)
+}
+
+// shun notes that an address did not answer, and forgets those that are no longer known.
+func (c *Client) shun(address string, known []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.silent, func(old string, _ time.Time) bool { return !slices.Contains(known, old) })
+	c.silent[address] = time.Now()
 }
 
 func (c *Client) sendTo(ctx context.Context, broker int32, address string, req kmsg.Request, buf *[]byte) (kmsg.Response, error) {

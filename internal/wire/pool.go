@@ -26,6 +26,7 @@ type pool struct {
 	route     route
 	transport *kafka.Transport
 	retired   atomic.Bool
+	greeted   atomic.Bool  // a handshake has finished
 	free      atomic.Int32 // connections that have served a call and serve none now
 
 	mu       sync.Mutex
@@ -76,6 +77,7 @@ func (p *pool) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		}
 		return nil, err
 	}
+	p.greeted.Store(true)
 	return cn, nil
 }
 
@@ -105,6 +107,9 @@ func (p *pool) send(ctx context.Context, req kmsg.Request, buf *[]byte) (kmsg.Re
 		default:
 			return nil, p.explain(err, req)
 		}
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !p.greeted.Load() {
+		return nil, fmt.Errorf("%s has never answered: check the port, --tls and firewalls: %w", p.route, ctx.Err())
 	}
 	return nil, fmt.Errorf("waiting for %s: %w", p.route, ctx.Err())
 }
