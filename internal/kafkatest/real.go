@@ -63,12 +63,12 @@ func (c *Cluster) Listener(name string) []string { return c.own.Addrs(name) }
 // Kill ends a broker of a cluster from Start with SIGKILL.
 func (c *Cluster) Kill(i int) { c.own.Kill(i) }
 
-// Restart starts a broker again, after killing it if it runs, and waits until it serves.
-func (c *Cluster) Restart(t testing.TB, i int) {
+// Restart starts brokers again, after killing those that run, and waits until they serve.
+func (c *Cluster) Restart(t testing.TB, brokers ...int) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 4*Patience)
 	defer cancel()
-	if err := c.own.Restart(ctx, i); err != nil {
+	if err := c.own.Restart(ctx, brokers...); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -124,14 +124,21 @@ func (c *Cluster) Kill(i int) {
 	}
 }
 
-// Restart kills a node if it runs, starts it on the same ports and data, and
-// waits until it serves.
-func (c *Cluster) Restart(ctx context.Context, i int) error {
-	c.Kill(i)
-	if err := c.launch(i); err != nil {
-		return err
+// Restart kills nodes if they run, starts them on the same ports and data, and
+// waits until they serve.
+func (c *Cluster) Restart(ctx context.Context, nodes ...int) error {
+	for _, i := range nodes {
+		c.Kill(i)
+		if err := c.launch(i); err != nil {
+			return err
+		}
 	}
-	return c.await(ctx, i)
+	for _, i := range nodes {
+		if err := c.await(ctx, i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close kills the nodes and removes their data.
