@@ -27,7 +27,7 @@ type pool struct {
 	transport *kafka.Transport
 	retired   atomic.Bool
 	greeted   atomic.Bool  // a handshake has finished
-	free      atomic.Int32 // connections that have served a call and serve none now
+	free      atomic.Int32 // connections that are idle, or about to be
 
 	mu       sync.Mutex
 	dialed   bool
@@ -78,6 +78,7 @@ func (p *pool) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, err
 	}
 	p.greeted.Store(true)
+	cn.setFree(first) // the Transport's own, which it is about to put back
 	return cn, nil
 }
 

@@ -93,6 +93,11 @@ func reportAgrees(c cluster) {
 	if w := rows["writers"]; w.BytesOut != 0 || w.RequestSeconds <= 0 || w.ThrottledSeconds != 0 || rows["throttled"].ThrottledSeconds <= 0 {
 		c.Errorf("writers: %+v; throttled: %+v", w, rows["throttled"])
 	}
+	var long showback.Report // a long period takes other queries, here in steps of 6 s
+	c.quotaJSON(line+" --since 5h", &long)
+	if got := long.Tenants[len(long.Tenants)-1]; got.Tenant != "writers" || !near(got.BytesIn, records*size, 0.5) {
+		c.Errorf("over five hours: %+v", got)
+	}
 	if csv := string(c.quota(line + " --format csv")); !strings.Contains(csv, ",writers,4711,writer,") {
 		c.Errorf("the CSV is:\n%s", csv)
 	}

@@ -24,7 +24,7 @@ var (
 func TestReportUnderOtherNames(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		series := ""
-		if r.Header.Get("Authorization") == "Bearer token" && strings.Contains(r.FormValue("query"), `rate{kind="Produce",env="prod"}[100s]`) {
+		if r.Header.Get("Authorization") == "Bearer token" && strings.Contains(r.FormValue("query"), `rate{kind="Produce",env="prod"}[100s:1s]`) {
 			series = `{"metric": {"who": "CN%3Da%20b"}, "value": [0, "2000"]},
 				{"metric": {"who": "b", "client_id": "c"}, "value": [0, "500"]},
 				{"metric": {"who": "%3DSUM(A1)"}, "value": [0, "100"]},

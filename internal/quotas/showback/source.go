@@ -101,9 +101,13 @@ type sample struct {
 func (p period) window() int64 { return max(int64(math.Round(p.length.Seconds())), 1) }
 func (p period) step() int64   { return max(p.window()/3000, 1) }
 
-// integral turns a gauge of something a second into a total: the mean of its
-// samples, times how long the series existed. Brokers keep no counter per user.
+// integral turns a gauge of something a second into a total, since brokers keep
+// no counter per user. Where the steps are too long to see every sample, it
+// takes the mean of the samples times how long the series existed.
 func (p period) integral(what string) query {
+	if p.step() <= 5 {
+		return query{fmt.Sprintf("sum_over_time(%s[%ds:%ds]) * %[3]d", p.series(what), p.window(), p.step()), true}
+	}
 	return query{fmt.Sprintf("avg_over_time(%[1]s[%[2]ds]) * count_over_time(%[1]s[%[2]ds:%[3]ds]) * %[3]d", p.series(what), p.window(), p.step()), true}
 }
 
