@@ -66,6 +66,9 @@ type Ledger struct {
 	pass    *pass // the catch-up read under way
 	passes  int
 	thirsty bool // something may be due for a catch-up read
+	// closing holds the scan for one pass. The last fell short of the frontier
+	// only because the scan moved meanwhile, and so might every other.
+	closing bool
 
 	version uint64
 	losses  Losses

@@ -11,6 +11,7 @@ import (
 // and unloaded open task that lies at or past its start.
 type pass struct {
 	to    int64 // exclusive: how far it has come
+	goal  int64 // the frontier when it began
 	lanes []*lane
 	tasks []*openTask
 	// waiting is at least the number of those that still want a record.
@@ -20,7 +21,7 @@ type pass struct {
 
 // enlist opens a pass with all that it can serve, and sums what they may take.
 func (l *Ledger) enlist(from int64) (credit int64) {
-	p := &pass{to: from}
+	p := &pass{to: from, goal: l.frontier}
 	allowance := l.buffer.allowance()
 	for _, s := range l.streams {
 		if s.tail >= from {
@@ -211,7 +212,7 @@ func (l *Ledger) EndPass() (to, took int64) {
 	if p == nil {
 		return 0, 0
 	}
-	l.pass, l.thirsty = nil, true
+	l.pass, l.thirsty, l.closing = nil, true, p.waiting > 0 && p.to >= p.goal
 	for _, o := range p.tasks {
 		if o.expected && o.offset < p.to && l.open[o.offset] == o {
 			l.vanished(o)

@@ -112,6 +112,7 @@ func (l *Ledger) BeginPass() (Read, bool) {
 	needs := l.needs()
 	l.thirsty = len(needs) > 0
 	if !l.thirsty {
+		l.closing = false
 		return Read{}, false
 	}
 	b.countCursors()
@@ -134,6 +135,7 @@ func (l *Ledger) BeginPass() (Read, bool) {
 		}
 	}
 	if best == nil {
+		l.closing = false
 		return Read{}, false
 	}
 	l.passes++

@@ -110,8 +110,12 @@ func (l *Ledger) push(n *lane, r *batch.Record) int64 {
 	return t.cost()
 }
 
-// WantsScan reports whether scanning on could bring any stream a task.
+// WantsScan reports whether scanning on could bring any stream a task, and
+// need not wait for a catch-up read to draw level.
 func (l *Ledger) WantsScan() bool {
+	if l.closing {
+		return false
+	}
 	for _, s := range l.streams {
 		if s.tail == none {
 			return true

@@ -1,0 +1,49 @@
+package ledger
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// ackAll acks what the first stream has in memory, and returns the offsets.
+func (w *world) ackAll() (offsets []int64) {
+	for id, ok := w.take(0); ok; id, ok = w.take(0) {
+		w.must(work.Ack, id, work.Applied)
+		offsets = append(offsets, id.Offset)
+	}
+	return offsets
+}
+
+func TestParkedWorkRejoinsAScanThatKeepsRunningAhead(t *testing.T) {
+	for name, keys := range map[string]int{"lane": 1, "stream": 1000} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 4<<20, usual, usual) // the second stream keeps the scan going
+			produce := func(n int) {
+				for range n {
+					w.produce(fmt.Sprint("key", w.end%int64(keys)), 10)
+				}
+			}
+			produce(1000)
+			w.pump()
+			w.handOver()
+			tasks, lateReads := 0, 0
+			for round := range 50 {
+				read, reading := w.BeginPass()
+				reply := w.chunk(read.From, 500, false)
+				if produce(5); w.WantsScan() { // while that reply is on its way
+					w.scan(500, true)
+				}
+				w.Refill(reply)
+				w.EndPass()
+				if tasks += len(w.ackAll()); reading && round >= 10 {
+					lateReads++
+				}
+			}
+			if lateReads > 0 || int64(tasks) != w.end {
+				t.Errorf("%d of %d tasks came, and %d of the last 40 rounds read the log twice", tasks, w.end, lateReads)
+			}
+		})
+	}
+}
