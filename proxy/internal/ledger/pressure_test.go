@@ -47,3 +47,19 @@ func TestParkedWorkRejoinsAScanThatKeepsRunningAhead(t *testing.T) {
 		})
 	}
 }
+
+func TestEpochKeepsUpWithAScanThatStopsWithinAChunk(t *testing.T) {
+	w := newWorld(t, 8<<10, usual)
+	for range 100 {
+		w.produce("a", 1000)
+	}
+	for epoch, records := range []int{1, 99} {
+		c := w.chunk(w.frontier, records, false)
+		c.Epoch = int32(epoch)
+		w.Append(c, false)
+	}
+	// With epoch 0, which ends at offset 1, the log would seem to have been cut back.
+	if offset, epoch := w.Frontier(); offset <= 1 || offset == w.end || epoch != 1 {
+		t.Errorf("the frontier is %d in epoch %d, want it within epoch 1", offset, epoch)
+	}
+}

@@ -19,7 +19,10 @@ func (l *Ledger) Append(c batch.Chunk, force bool) bool {
 		}
 		s := l.streams[m.Stream]
 		if !l.scanned(s, m, force) {
+			// The chunk's epoch may be later than that of the last record taken,
+			// which does no harm. An earlier one would look like a log cut back.
 			l.advance(m.Offset)
+			l.epoch = c.Epoch
 			return false
 		}
 		s.matched++
