@@ -3,7 +3,9 @@ package ledger
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -61,5 +63,24 @@ func TestEpochKeepsUpWithAScanThatStopsWithinAChunk(t *testing.T) {
 	// With epoch 0, which ends at offset 1, the log would seem to have been cut back.
 	if offset, epoch := w.Frontier(); offset <= 1 || offset == w.end || epoch != 1 {
 		t.Errorf("the frontier is %d in epoch %d, want it within epoch 1", offset, epoch)
+	}
+}
+
+func TestChangedPatternsWithALeaseFarPastTheFrontier(t *testing.T) {
+	const keys = 5000
+	for _, matches := range []bool{true, false} {
+		w := newWorld(t, 256<<10, usual)
+		for i := range keys {
+			w.produce(fmt.Sprint("key", i), 10)
+		}
+		w.produce("running", 10)
+		w.route = func(key []byte) int { return map[bool]int{true: -1}[!matches && string(key) == "running"] }
+		w.metadata = (&checkpoint.Checkpoint{Patterns: 2, Streams: []checkpoint.Stream{{Tail: none}}, Entries: []checkpoint.Entry{
+			{Hash: checkpoint.Hash([]byte("running")), Offset: keys, State: checkpoint.Leased, Attempts: 1, Lease: time.Hour},
+		}}).Encode()
+		w.restart()
+		if got := w.drain(0, 2*keys); len(got) != keys {
+			t.Errorf("%d of %d tasks came (the leased key still matches: %v)", len(got), keys, matches)
+		}
 	}
 }

@@ -39,6 +39,7 @@ func (l *Ledger) advance(to int64) {
 	if to == l.frontier {
 		return
 	}
+	l.thirsty = l.thirsty || l.frontier < l.restoredEnd // it may pass an open task that is not loaded
 	l.spanned += to - l.frontier
 	l.frontier = to
 	l.version++
@@ -89,12 +90,8 @@ func (l *Ledger) known(m *batch.Match) bool {
 	if m.Offset >= l.restoredEnd {
 		return false
 	}
-	if o := l.open[m.Offset]; o != nil {
-		l.thirsty = l.thirsty || !o.loaded()
-		return true
-	}
 	_, finished := l.ahead[m.Offset]
-	return finished
+	return finished || l.open[m.Offset] != nil
 }
 
 // push adds a record to the end of a lane's queue, and returns its cost.
@@ -118,6 +115,9 @@ func (l *Ledger) push(n *lane, r *batch.Record) int64 {
 func (l *Ledger) WantsScan() bool {
 	if l.closing {
 		return false
+	}
+	if l.unsorted > 0 && l.frontier < l.restoredEnd {
+		return true // nothing is leased until those tasks have been read
 	}
 	for _, s := range l.streams {
 		if s.tail == none {
