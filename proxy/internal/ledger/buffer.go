@@ -25,7 +25,8 @@ type Buffer struct {
 	// Records can be dropped and read again; the books (lanes and open tasks)
 	// mostly cannot, so they get half of the limit at most.
 	records, books *backpressure.Budget
-	cursors        int // parked lanes, as last counted
+	cursors        int     // parked lanes, as last counted
+	unleased       []int64 // by stream: the open tasks that are not running
 
 	// Outcomes counts by stream.
 	Outcomes []status.Outcomes
@@ -40,6 +41,7 @@ func NewBuffer(cfg Config) *Buffer {
 		cfg:      cfg,
 		records:  backpressure.NewBudget(len(cfg.Streams), reserve),
 		books:    backpressure.NewBudget(len(cfg.Streams), reserve),
+		unleased: make([]int64, len(cfg.Streams)),
 		Outcomes: make([]status.Outcomes, len(cfg.Streams)),
 	}
 }
@@ -62,6 +64,11 @@ func (b *Buffer) room(s *stream, limit int64, newLane bool) int64 {
 		return min(room, b.books.Room(s.index, b.cfg.Limit/2))
 	}
 	return room
+}
+
+// overrun reports whether a stream's failed tasks have their share of the books.
+func (b *Buffer) overrun(s *stream) bool {
+	return b.unleased[s.index] >= max(b.cfg.Limit/16/openCost/int64(len(b.unleased)), maxResting)
 }
 
 // allowance is how much one refill gives a parked lane or stream.

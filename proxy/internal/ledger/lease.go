@@ -67,19 +67,25 @@ func (l *Ledger) next(s *stream, key []byte) *lane {
 	return n
 }
 
+// overrunHold is how long a failing key waits while too many tasks have failed.
+const overrunHold = time.Second
+
 // Take leases one task of a stream, from the lane whose turn it is.
 func (l *Ledger) Take(now time.Time, p *Pull) (Grant, bool) {
 	s := l.streams[p.Stream]
 	for n := l.next(s, p.Key); n != nil; n = l.next(s, p.Key) {
+		o, _, _ := n.turn()
+		if o == nil && n.resting > 0 && l.buffer.overrun(s) {
+			// An open task cannot be parked, so a failing key must not open more.
+			l.hold(n, now.Add(overrunHold), false)
+			continue
+		}
 		if p.Gate != nil {
 			if until, busy := p.Gate(s.index, n.hash, n.key, n.running, now); !until.IsZero() {
-				n.heldUntil, n.heldBusy = until.UnixNano(), busy
-				l.held.set(n, true)
-				l.update(n)
+				l.hold(n, until, busy)
 				continue
 			}
 		}
-		o, _, _ := n.turn()
 		if o == nil {
 			o = l.start(n)
 		}

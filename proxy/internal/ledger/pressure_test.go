@@ -84,3 +84,29 @@ func TestChangedPatternsWithALeaseFarPastTheFrontier(t *testing.T) {
 		}
 	}
 }
+
+func TestFailingTasksOfManyKeysStayWithinTheBuffer(t *testing.T) {
+	const keys, each = 50, 400
+	policy := usual
+	policy.Concurrency, policy.Backoff, policy.MaxBackoff = 4, time.Hour, time.Hour
+	w := newWorld(t, 1<<20, policy)
+	for i := range keys * each {
+		w.produce(fmt.Sprint("key", i%keys), 10)
+	}
+	for failed := true; failed; {
+		w.pump()
+		failed = false
+		for id, ok := w.take(0); ok; id, ok = w.take(0) {
+			failed = w.say(work.Nack, id) == work.Applied
+		}
+	}
+	if w.audit(); w.buffer.Used() > w.cfg.Limit*5/4 {
+		t.Fatalf("%d retrying tasks take %d bytes of %d", w.report(0).Retrying, w.buffer.Used(), w.cfg.Limit)
+	}
+	w.write("healthy")
+	w.must(work.Ack, w.expect(keys*each, 1), work.Applied)
+	w.wait(2 * time.Hour)
+	if got := w.drain(0, 2*keys*each); len(got) != keys*each {
+		t.Errorf("%d of %d tasks came after the outage", len(got), keys*each)
+	}
+}

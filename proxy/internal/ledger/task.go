@@ -119,9 +119,9 @@ func (l *Ledger) setState(o *openTask, state checkpoint.State) {
 	if o.state == checkpoint.Leased && o.lane.heldBusy {
 		l.held.set(o.lane, false)
 	}
-	o.enter(-1)
+	l.enter(o, -1)
 	o.state = state
-	o.enter(+1)
+	l.enter(o, +1)
 	l.timers.set(o, state == checkpoint.Leased || state == checkpoint.Retrying)
 	l.dying.set(o, state == checkpoint.Dying && o.loaded() && !o.writing)
 	l.thirsty = l.thirsty || state == checkpoint.Dying && !o.loaded()
@@ -129,8 +129,11 @@ func (l *Ledger) setState(o *openTask, state checkpoint.State) {
 }
 
 // enter adds the task to its lane's index of its state, or with -1 removes it.
-func (o *openTask) enter(step int) {
+func (l *Ledger) enter(o *openTask, step int) {
 	n := o.lane
+	if o.state != checkpoint.Leased && o.state != checkpoint.Tail {
+		l.buffer.unleased[n.stream.index] += int64(step)
+	}
 	switch o.state {
 	case checkpoint.Leased:
 		n.running += step

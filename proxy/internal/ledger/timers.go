@@ -46,6 +46,14 @@ func (l *Ledger) Recheck() {
 	l.thirsty = true
 }
 
+// hold keeps a lane from starting tasks until a time or, with busy, until one
+// of its leases ends.
+func (l *Ledger) hold(n *lane, until time.Time, busy bool) {
+	n.heldUntil, n.heldBusy = until.UnixNano(), busy
+	l.held.set(n, true)
+	l.update(n)
+}
+
 func (l *Ledger) release(limit int64) {
 	for l.held.below(limit) {
 		n := l.held.items[0]

@@ -147,7 +147,7 @@ func (w *world) audit() {
 	var total int64
 	for _, s := range w.streams {
 		var bytes int64
-		running, ready := 0, 0
+		running, ready, unleased := 0, 0, int64(0)
 		for _, n := range s.lanes {
 			bytes += laneCost + int64(len(n.key))
 			for i := range n.queue {
@@ -157,6 +157,8 @@ func (w *world) audit() {
 				bytes += openCost + o.cost() + int64(len(o.reason))
 				if o.state == checkpoint.Leased {
 					running++
+				} else {
+					unleased++
 				}
 			}
 			if _, may, loaded := n.turn(); may && loaded {
@@ -169,6 +171,9 @@ func (w *world) audit() {
 		if bytes != s.bytes || running != s.running || ready != s.ready.len {
 			w.Fatalf("stream %d counts %d bytes, %d running, %d ready; it holds %d, %d, %d",
 				s.index, s.bytes, s.running, s.ready.len, bytes, running, ready)
+		}
+		if unleased != w.buffer.unleased[s.index] {
+			w.Fatalf("stream %d counts %d open tasks that do not run, and has %d", s.index, w.buffer.unleased[s.index], unleased)
 		}
 		total += bytes
 	}
