@@ -1,6 +1,9 @@
 package ledger
 
-import "container/heap"
+import (
+	"container/heap"
+	"maps"
+)
 
 // queue is a priority queue whose items remember their place in it.
 type queue[T any] struct {
@@ -27,7 +30,8 @@ func (q *queue[T]) Pop() any {
 	var zero T
 	last := len(q.items) - 1
 	item := q.items[last]
-	q.items[last], q.items = zero, q.items[:last]
+	q.items[last] = zero
+	q.items = tight(q.items[:last])
 	*q.place(item) = 0
 	return item
 }
@@ -117,4 +121,27 @@ func (t *tally) from(offset int64) (sum int64) {
 		sum += n
 	}
 	return sum
+}
+
+// A burst makes maps and slices grow, and neither shrinks by itself. The buffer
+// does not count that slack, so it is given back from this size up.
+const slackFrom = 256
+
+// tight returns the slice, or a copy if it uses under a quarter of its capacity.
+func tight[T any](items []T) []T {
+	if cap(items) < slackFrom || len(items) >= cap(items)/4 {
+		return items
+	}
+	return append([]T(nil), items...)
+}
+
+// drop deletes a key from a map, and replaces the map if it has under a quarter
+// of the most entries that it had, which peak remembers.
+func drop[K comparable, V any](m *map[K]V, key K, peak *int) {
+	*peak = max(*peak, len(*m))
+	if delete(*m, key); *peak >= slackFrom && len(*m) < *peak/4 {
+		smaller := make(map[K]V, len(*m))
+		maps.Copy(smaller, *m)
+		*m, *peak = smaller, len(smaller)
+	}
 }

@@ -144,7 +144,7 @@ func (l *Ledger) update(n *lane) {
 		l.thirsty = l.thirsty || may && !loaded || n.parked() && l.due(n) != notDue
 	} else if s.lanes[n.hash] == n {
 		l.held.set(n, false)
-		delete(s.lanes, n.hash)
+		drop(&s.lanes, n.hash, &s.mostLanes)
 		l.charge(s, 0, -laneCost-int64(len(n.key)))
 	}
 }

@@ -42,10 +42,11 @@ type Ledger struct {
 	epoch    int32 // leader epoch of the last batch scanned, or -1
 	spanned  int64 // the offsets in which the streams' recent matches were counted
 
-	open   map[int64]*openTask
-	timers queue[*openTask] // leased and retrying tasks, by when they are due
-	held   queue[*lane]     // lanes that a limit holds back, by until when
-	dying  queue[*openTask] // loaded and not yet given to the writer, by offset
+	open     map[int64]*openTask
+	mostOpen int
+	timers   queue[*openTask] // leased and retrying tasks, by when they are due
+	held     queue[*lane]     // lanes that a limit holds back, by until when
+	dying    queue[*openTask] // loaded and not yet given to the writer, by offset
 
 	// ahead holds finished tasks that a read has yet to pass, which only a
 	// checkpoint that did not fit brings about.
@@ -84,7 +85,8 @@ type Losses struct {
 type stream struct {
 	index int
 	*Policy
-	lanes map[uint64]*lane
+	lanes     map[uint64]*lane
+	mostLanes int
 
 	// Only tasks below the horizon may start. The lanes with work below it are
 	// the window, which a checkpoint lists; one tail covers all the rest.

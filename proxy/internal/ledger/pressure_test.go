@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -108,5 +109,31 @@ func TestFailingTasksOfManyKeysStayWithinTheBuffer(t *testing.T) {
 	w.wait(2 * time.Hour)
 	if got := w.drain(0, 2*keys*each); len(got) != keys*each {
 		t.Errorf("%d of %d tasks came after the outage", len(got), keys*each)
+	}
+}
+
+func TestBurstLeavesNoMemoryBehind(t *testing.T) {
+	const keys = 20_000
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	w := newWorld(t, 64<<20, usual)
+	for i := range keys {
+		w.produce(fmt.Sprint("key", i), 0)
+	}
+	before := heap()
+	w.pump()
+	var ids []work.ID
+	for id, ok := w.take(0); ok; id, ok = w.take(0) {
+		ids = append(ids, id)
+	}
+	for _, id := range ids {
+		w.say(work.Ack, id)
+	}
+	if kept := heap() - before; kept > 200<<10 || !w.Idle() {
+		t.Errorf("the ledger keeps %d bytes that the buffer does not count; idle: %v", kept, w.Idle())
 	}
 }

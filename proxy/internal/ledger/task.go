@@ -162,7 +162,7 @@ func (l *Ledger) remove(o *openTask) {
 	l.setState(o, checkpoint.Tail)
 	l.markRead(o)
 	*n.linkAfter(o.prev), *n.linkBefore(o.next) = o.next, o.prev
-	delete(l.open, o.offset)
+	drop(&l.open, o.offset, &l.mostOpen)
 	l.charge(n.stream, -o.cost(), -openCost-int64(len(o.reason)))
 }
 

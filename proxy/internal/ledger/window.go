@@ -18,7 +18,8 @@ func (s *stream) setInWindow(n *lane, in bool) {
 		last := len(s.window) - 1
 		moved := s.window[last]
 		s.window[n.windowPlace-1], moved.windowPlace = moved, n.windowPlace
-		s.window[last], s.window, n.windowPlace = nil, s.window[:last], 0
+		s.window[last], n.windowPlace = nil, 0
+		s.window = tight(s.window[:last])
 	}
 }
 
