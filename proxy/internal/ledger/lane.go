@@ -29,6 +29,7 @@ type lane struct {
 	// Its records in [tail, end) follow the queue and are in Kafka only.
 	tail, end int64
 	count     int64 // how many those are, or 0 if unknown
+	gaps      []gap
 	cursor
 	flowing bool // it has started a task since it was last parked
 	claimed bool // a worker is waiting to claim one of the parked tasks
@@ -130,6 +131,9 @@ func (n *lane) turn() (again *openTask, may, loaded bool) {
 // change to a lane, and deletes the lane once it is empty.
 func (l *Ledger) update(n *lane) {
 	s := n.stream
+	if len(n.gaps) > 0 {
+		l.jumpGaps(n)
+	}
 	if n.skip != nil {
 		l.applySkip(n)
 	}

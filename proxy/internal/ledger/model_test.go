@@ -107,6 +107,9 @@ func (m *model) step() {
 		for range 1 + r.IntN(25) {
 			key := oneOf(r, "k0", "-", fmt.Sprint("k", r.IntN(m.keys)), fmt.Sprint("k", r.IntN(m.keys)), fmt.Sprint("k", r.IntN(m.keys)))
 			m.end += int64(r.IntN(12) / 10) // a marker, or a gap
+			if r.IntN(60) == 0 {
+				m.end += minGap
+			}
 			m.byKey[key] = append(m.byKey[key], m.end)
 			m.produce(key, oneOf(r, 0, 20, 200, 200, 2000))
 		}

@@ -76,8 +76,13 @@ func (l *Ledger) thin(s *stream) {
 func (l *Ledger) parkLane(n *lane, keep int) {
 	if keep < len(n.queue) {
 		first, last := n.queue[keep], n.queue[len(n.queue)-1]
-		if !n.parked() {
+		if n.parked() {
+			l.noteGap(n, last.offset+1, n.tail)
+		} else {
 			n.end, n.count = last.offset+1, 0
+		}
+		for i := keep + 1; i < len(n.queue); i++ {
+			l.noteGap(n, n.queue[i-1].offset+1, n.queue[i].offset)
 		}
 		n.tail, n.cursor, n.flowing = first.offset, cursor{stamp: first.timestamp}, false
 		dropped := l.dropQueue(n, keep)

@@ -138,8 +138,7 @@ func (l *Ledger) rereadStream(s *stream, n *lane, hash uint64, m *batch.Match) {
 	s.tail, s.served = m.Offset, l.passes
 	switch {
 	case n != nil && n.parked():
-		n.end = m.Offset + 1
-		n.count++
+		l.parkAlso(n, m.Offset)
 		s.tail++
 	case l.buffer.room(s, l.buffer.cfg.Limit, n == nil) == 0:
 		l.refuse(&s.cursor, m)

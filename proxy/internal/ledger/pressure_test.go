@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -135,5 +136,26 @@ func TestBurstLeavesNoMemoryBehind(t *testing.T) {
 	}
 	if kept := heap() - before; kept > 200<<10 || !w.Idle() {
 		t.Errorf("the ledger keeps %d bytes that the buffer does not count; idle: %v", kept, w.Idle())
+	}
+}
+
+func TestRareTasksOfAParkedKeyAreReadWithoutWhatLiesBetween(t *testing.T) {
+	const between = 20_000
+	w := newWorld(t, 64<<10, usual)
+	w.route = func(key []byte) int { return map[string]int{"other": -1}[string(key)] }
+	for range 100 {
+		w.produce("rare", 1000)
+	}
+	running := w.expect(0, 1)
+	for range 3 {
+		for range between {
+			w.produce("other", 0)
+		}
+		w.write("rare")
+	}
+	w.must(work.Ack, running, work.Applied)
+	got := w.drain(0, 200)
+	if w.audit(); len(got) != 102 || !slices.IsSorted(got) || w.reread > between/2 {
+		t.Errorf("%d of 102 tasks came, sorted: %v, for %d records read again", len(got), slices.IsSorted(got), w.reread)
 	}
 }

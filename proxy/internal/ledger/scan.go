@@ -63,8 +63,7 @@ func (l *Ledger) scanned(s *stream, m *batch.Match, force bool) bool {
 	n := s.lanes[hash]
 	switch {
 	case n != nil && n.parked():
-		n.end = m.Offset + 1
-		n.count++
+		l.parkAlso(n, m.Offset)
 	case l.buffer.room(s, l.buffer.cfg.Limit, n == nil) > 0:
 		if n == nil {
 			n = l.laneOf(s, hash)

@@ -149,7 +149,7 @@ func (w *world) audit() {
 		var bytes int64
 		running, ready, unleased := 0, 0, int64(0)
 		for _, n := range s.lanes {
-			bytes += laneCost + int64(len(n.key))
+			bytes += laneCost + int64(len(n.key)+len(n.gaps)*gapCost)
 			for i := range n.queue {
 				bytes += n.queue[i].cost()
 			}
