@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -292,10 +293,7 @@ func (m *model) save() {
 		if stream < 0 {
 			continue
 		}
-		covered := r.Offset >= c.From(stream) || slices.ContainsFunc(c.Entries, func(e checkpoint.Entry) bool {
-			return e.Offset == r.Offset && e.State != checkpoint.Tail ||
-				e.State == checkpoint.Tail && e.Offset <= r.Offset && e.Stream == stream && e.Hash == checkpoint.Hash(r.Key)
-		})
+		covered := covers(&c, stream, &r)
 		if !covered && !m.finished[r.Offset] {
 			m.Fatalf("the commit at %d leaves out the unfinished offset %d", m.offset, r.Offset)
 		}
@@ -321,6 +319,23 @@ func (m *model) save() {
 			return e.Offset == l.Offset && e.State == checkpoint.Leased
 		})
 	}
+}
+
+// covers is what a checkpoint means. Without a fingerprint, its tails hold for every stream.
+func covers(c *checkpoint.Checkpoint, stream int, r *batch.Record) bool {
+	applies := func(index int) bool { return index == stream || c.Patterns == 0 }
+	for index := range c.Streams {
+		if applies(index) && r.Offset >= c.From(index) {
+			return true
+		}
+	}
+	hash := checkpoint.Hash(r.Key)
+	return r.Offset >= c.Frontier || slices.ContainsFunc(c.Entries, func(e checkpoint.Entry) bool {
+		if e.State != checkpoint.Tail {
+			return e.Offset == r.Offset
+		}
+		return e.Offset <= r.Offset && e.Hash == hash && applies(e.Stream)
+	})
 }
 
 func (m *model) crash() {
