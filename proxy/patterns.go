@@ -31,7 +31,7 @@ type patternWatch struct {
 	group  work.Sidecar
 	sample *reader.Sample
 	log    *slog.Logger
-	warned map[string]bool
+	warned map[string]bool // by pattern: whether the warning had a hint
 
 	mu        sync.Mutex
 	unseen    []byte // see status.Member.Unseen
@@ -113,10 +113,11 @@ func (w *patternWatch) unseenByPeers(ctx context.Context, unseen []filter.Unmatc
 func (w *patternWatch) warn(unmatched []filter.Unmatched) (listed []status.Pattern) {
 	for _, u := range unmatched[:min(len(unmatched), listedPatterns)] {
 		listed = append(listed, status.Pattern{Pattern: u.Pattern, Stream: u.Stream, Nearest: u.Nearest})
-		if w.warned[u.Pattern] {
+		// The key that was meant may be rare, and go by only after the first warning.
+		if hinted, warned := w.warned[u.Pattern]; hinted || warned && len(u.Nearest) == 0 {
 			continue
 		}
-		w.warned[u.Pattern] = true
+		w.warned[u.Pattern] = len(u.Nearest) > 0
 		attrs := []any{"pattern", u.Pattern, "stream", u.Stream, "exclude", u.Exclude}
 		if len(u.Nearest) > 0 {
 			attrs = append(attrs, "hint", "did you mean "+strings.Join(u.Nearest, " or ")+"?")
