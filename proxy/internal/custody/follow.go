@@ -144,8 +144,9 @@ func (k *Keeper) refreshEnds(ctx context.Context, topic wire.Topic) {
 	if len(led) == 0 {
 		return
 	}
-	// These are for gauges only, so they must not delay following a leader.
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	// These are for gauges only, so they must not delay following a leader. A
+	// throttle may take the first second.
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	ends, _ := k.cfg.Client.Offsets(ctx, topic, wire.Latest, led...)
 	for index, end := range ends {

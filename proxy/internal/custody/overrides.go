@@ -7,7 +7,11 @@ import (
 	"github.com/keyfan/keyfan/internal/override"
 )
 
-const overridesEvery = 2 * time.Second
+const (
+	overridesEvery = 2 * time.Second
+	// A first load is up to five requests, and request_percentage delays each by a second.
+	overridesTimeout = 6 * time.Second
+)
 
 func (k *Keeper) pollOverrides(ctx context.Context) {
 	for sleep(ctx, overridesEvery) {
@@ -19,7 +23,7 @@ func (k *Keeper) pollOverrides(ctx context.Context) {
 func (k *Keeper) loadOverrides(ctx context.Context) {
 	k.loadingOverrides.Lock()
 	defer k.loadingOverrides.Unlock()
-	bounded, cancel := context.WithTimeout(ctx, 3*time.Second)
+	bounded, cancel := context.WithTimeout(ctx, overridesTimeout)
 	defer cancel()
 	overrides, err := override.Load(bounded, k.cfg.Client, k.cfg.Group, k.cfg.Topic, time.Now())
 	if k.cfg.Trouble.Note(ctx, "reading overrides", err); err == nil {
