@@ -1,0 +1,2 @@
+// Package adopt tests the keyfan binary by following docs/migration.md.
+package adopt
