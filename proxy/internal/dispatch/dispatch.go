@@ -100,10 +100,13 @@ func New(cfg Config) *Dispatcher {
 	return d
 }
 
-// lock returns the time, by a clock that does not jump when the system's is set.
+// now is the time by a clock that does not jump when the system's is set.
+func (d *Dispatcher) now() time.Time { return d.started.Add(time.Since(d.started)) }
+
+// lock returns the time.
 func (d *Dispatcher) lock() time.Time {
 	d.mu.Lock()
-	return d.started.Add(time.Since(d.started))
+	return d.now()
 }
 
 // unlock first tells everybody who waits what the changes mean for them.
@@ -140,9 +143,12 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
-		case <-d.retime:
+			d.tick()
+		case <-d.retime: // no tick: one that asks for an earlier one would never rest
 		}
-		timer.Reset(d.tick())
+		d.mu.Lock()
+		timer.Reset(d.nextTick.Sub(d.now()))
+		d.mu.Unlock()
 	}
 }
 
@@ -150,7 +156,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 // touch with the group again.
 const tickEvery = 500 * time.Millisecond
 
-func (d *Dispatcher) tick() time.Duration {
+func (d *Dispatcher) tick() {
 	now := d.lock()
 	defer d.unlock(now)
 	d.nextTick = now.Add(tickEvery)
@@ -164,5 +170,4 @@ func (d *Dispatcher) tick() time.Duration {
 		}
 	}
 	d.explainIdleWorkers(now)
-	return d.nextTick.Sub(now)
 }
