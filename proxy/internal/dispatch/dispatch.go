@@ -71,7 +71,7 @@ type stream struct {
 	limit backpressure.Limit
 	last  *Partition // the one that it last took from
 
-	// Scratch space of a Take.
+	// Scratch space of a Take or a survey.
 	sources []*Partition
 	allowed int
 	taken   int

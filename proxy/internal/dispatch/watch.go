@@ -35,9 +35,9 @@ func (d *Dispatcher) Watch(want work.Want) (ready <-chan struct{}, stop func()) 
 // survey answers for many watchers whether they would find a task, looking at
 // each stream once.
 type survey struct {
-	d                    *Dispatcher
-	now                  time.Time
-	seen, limited, ready uint64 // by stream index
+	d             *Dispatcher
+	now           time.Time
+	seen, limited uint64 // by stream index
 }
 
 func (d *Dispatcher) newSurvey(now time.Time) *survey { return &survey{d: d, now: now} }
@@ -52,16 +52,15 @@ func (v *survey) finds(w *watcher) (found, lacking bool) {
 		bit := uint64(1) << s.index
 		if v.seen&bit == 0 {
 			v.seen |= bit
-			if v.d.allowed(v.now, s) == 0 {
+			if v.d.gather(v.now, s, nil); s.allowed == 0 {
 				v.limited |= bit
-			} else if v.d.ready(s, nil) {
-				v.ready |= bit
 			}
 		}
 		if v.limited&bit != 0 {
 			continue
 		}
-		if w.key == nil && v.ready&bit != 0 || w.key != nil && v.d.ready(s, w.key) {
+		// A partition that has no task for any key has none for this one.
+		if slices.ContainsFunc(s.sources, func(p *Partition) bool { return w.key == nil || p.ledger.Ready(s.index, w.key) }) {
 			return true, false
 		}
 		lacking = true
@@ -69,8 +68,8 @@ func (v *survey) finds(w *watcher) (found, lacking bool) {
 	return false, lacking
 }
 
-func (d *Dispatcher) ready(s *stream, key []byte) bool {
-	return slices.ContainsFunc(d.partitions, func(p *Partition) bool { return !p.frozen && p.ledger.Ready(s.index, key) })
+func (d *Dispatcher) ready(s *stream) bool {
+	return slices.ContainsFunc(d.partitions, func(p *Partition) bool { return !p.frozen && p.ledger.Ready(s.index, nil) })
 }
 
 func watcherOf(e *list.Element) *watcher {
@@ -113,7 +112,7 @@ func (d *Dispatcher) explainIdleWorkers(now time.Time) {
 				idle++
 			}
 		}
-		constrained := idle > 0 && d.allowed(now, s) > 0 && !d.ready(s, nil) &&
+		constrained := idle > 0 && d.allowed(now, s) > 0 && !d.ready(s) &&
 			slices.ContainsFunc(d.partitions, func(p *Partition) bool { return p.ledger.Constrained(s.index) })
 		switch {
 		case !constrained:
