@@ -59,6 +59,7 @@ func run(t *testing.T, adjust func(*Config), test func(*rig)) {
 			return fresh(now)
 		}
 		go r.Run(ctx)
+		synctest.Wait()
 		test(r)
 	})
 }
