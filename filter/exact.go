@@ -1,7 +1,7 @@
 package filter
 
 import (
-	"hash/maphash"
+	"encoding/binary"
 	"math/bits"
 )
 
@@ -17,7 +17,7 @@ func newExactKeys(entries map[string]*entry) exactKeys {
 	x := exactKeys{sieve: newSieve(len(entries)), entries: entries}
 	for key := range entries {
 		x.lengths |= 1 << (len(key) % 64)
-		x.sieve.add(maphash.String(x.sieve.seed, key))
+		x.sieve.add(hashOf([]byte(key)))
 	}
 	return x
 }
@@ -25,21 +25,39 @@ func newExactKeys(entries map[string]*entry) exactKeys {
 func (x *exactKeys) hasLength(n int) bool { return x.lengths&(1<<(uint(n)%64)) != 0 }
 
 func (x *exactKeys) find(key []byte) *entry {
-	if !x.sieve.mayHave(maphash.Bytes(x.sieve.seed, key)) {
+	if !x.sieve.mayHave(hashOf(key)) {
 		return nil
 	}
 	return x.entries[string(key)]
 }
 
+const golden = 0x9e3779b97f4a7c15
+
+// hashOf is for a sieve, where a collision costs only a lookup. It runs for every
+// record, and for a short key takes less time than a call into hash/maphash.
+func hashOf(b []byte) uint64 {
+	mix := func(x uint64) uint64 {
+		high, low := bits.Mul64(x, golden)
+		return high ^ low
+	}
+	hash := uint64(len(b))
+	if len(b) < 8 {
+		return mix(extend(hash, b))
+	}
+	for i := 0; i < len(b)-8; i += 8 {
+		hash = mix(hash ^ binary.LittleEndian.Uint64(b[i:i+8]))
+	}
+	return mix(mix(hash ^ binary.LittleEndian.Uint64(b[len(b)-8:])))
+}
+
 // sieve is a Bloom filter that keeps each hash's two bits in one word, so a test
 // is one load. It lets through under 1 in 100 hashes that it does not have.
 type sieve struct {
-	seed  maphash.Seed
 	words []uint64 // a power of two, with 32 to 64 bits for each hash
 }
 
 func newSieve(hashes int) sieve {
-	return sieve{maphash.MakeSeed(), make([]uint64, 1<<bits.Len(uint(hashes/2)))}
+	return sieve{make([]uint64, 1<<bits.Len(uint(hashes/2)))}
 }
 
 func (s *sieve) place(hash uint64) (word *uint64, mask uint64) {

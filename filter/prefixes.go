@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"hash/maphash"
 	"maps"
 	"math"
 	"slices"
@@ -37,7 +36,7 @@ func newPrefixes(entries map[string]*entry) prefixes {
 		p.shortest = min(p.shortest, len(prefix))
 	}
 	for prefix := range entries {
-		hash := maphash.String(p.heads.seed, prefix[:p.shortest])
+		hash := hashOf([]byte(prefix[:p.shortest]))
 		p.heads.add(hash)
 		p.wholes.add(extend(hash, []byte(prefix[p.shortest:])))
 		p.lengths = append(p.lengths, len(prefix))
@@ -86,7 +85,7 @@ func (p *prefixes) build(from, to int, above int32) int32 {
 }
 
 func (p *prefixes) mayMatch(key []byte) bool {
-	hash, hashed := maphash.Bytes(p.heads.seed, key[:p.shortest]), p.shortest
+	hash, hashed := hashOf(key[:p.shortest]), p.shortest
 	if !p.heads.mayHave(hash) {
 		return false
 	}
@@ -105,7 +104,7 @@ func (p *prefixes) mayMatch(key []byte) bool {
 // not a new hash. Only the upper half of the result is well mixed.
 func extend(hash uint64, more []byte) uint64 {
 	for _, c := range more {
-		hash = (hash ^ uint64(c)) * 0x9e3779b97f4a7c15
+		hash = (hash ^ uint64(c)) * golden
 	}
 	return hash
 }
