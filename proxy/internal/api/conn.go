@@ -38,8 +38,8 @@ type conn struct {
 
 	reading, writing deadline
 
-	reply       *jx.Writer // the body of the reply under way, or nil
-	granted     []work.ID  // the leases in that reply
+	reply       *jx.Writer  // the body of the reply under way, or nil
+	granted     []work.Task // the tasks in that reply
 	writeFailed bool
 	linger      bool // the worker may still be sending a request that was refused
 }
@@ -78,6 +78,7 @@ func (c *conn) replied() {
 	if c.reply != nil {
 		replies.Put(c.reply)
 	}
+	work.Recycle(c.granted)
 	c.reply, c.granted = nil, nil
 }
 

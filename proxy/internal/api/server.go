@@ -141,7 +141,7 @@ func (s *Server) serve(server *fasthttp.Server, c *conn) {
 	// What goes wrong here is the client's doing, and it has been told where possible.
 	_ = server.ServeConn(c)
 	if c.writeFailed {
-		s.release(c.granted)
+		s.release(ids(c.granted))
 	}
 	c.replied()
 	s.mu.Lock()

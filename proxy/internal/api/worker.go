@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -37,8 +38,8 @@ func (s *Server) pull(c *conn, body []byte) (int, error) {
 	} else {
 		sent = writeTasks(w, tasks, r.base64)
 	}
-	c.granted = ids(tasks[:sent])
 	s.release(ids(tasks[sent:]))
+	c.granted = slices.Delete(tasks, sent, len(tasks))
 	if draining {
 		w.RawStr(`,"draining":true`)
 	}

@@ -62,10 +62,7 @@ func (d *Dispatcher) Take(_ context.Context, t work.Take) ([]work.Task, error) {
 		p := s.sources[at]
 		pull.Stream, pull.Gate = s.index, d.gateFor(s, p)
 		if grant, ok := p.ledger.Take(now, &pull); ok {
-			if len(tasks) == 1 {
-				tasks = slices.Grow(tasks, min(t.Max, 512)-1)
-			}
-			tasks = append(tasks, p.task(s, &grant))
+			tasks = work.Append(tasks, p.task(s, &grant))
 			bytes += len(grant.Key) + len(grant.Value) + len(grant.Headers)
 			s.last = p
 			if s.taken++; s.taken == s.allowed {

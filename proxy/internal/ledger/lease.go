@@ -133,6 +133,7 @@ func (l *Ledger) Settle(now time.Time, id work.ID, s *work.Settle) (answer work.
 		outcomes.Acked++
 		l.finish(o)
 		urgent = ran >= longTask || o.inherited
+		l.recycle(o)
 	case o.state != checkpoint.Leased:
 		if o.ended != s.Verb { // else it is the same call again
 			return work.Answer{Verdict: work.Lost}, false

@@ -98,7 +98,30 @@ func (l *Ledger) start(n *lane) *openTask {
 	}
 	n.bytes -= t.cost()
 	n.flowing = true
-	return l.adopt(n, &openTask{task: t})
+	o := l.buffer.newOpenTask()
+	o.task = t
+	return l.adopt(n, o)
+}
+
+// maxSpare is how many acked tasks are kept for reuse.
+const maxSpare = 1024
+
+func (b *Buffer) newOpenTask() *openTask {
+	last := len(b.spare) - 1
+	if last < 0 {
+		return new(openTask)
+	}
+	o := b.spare[last]
+	b.spare[last], b.spare = nil, b.spare[:last]
+	return o
+}
+
+// recycle takes a task that has been removed, unless a pass may still list it.
+func (l *Ledger) recycle(o *openTask) {
+	if b := l.buffer; l.pass == nil && len(b.spare) < maxSpare {
+		*o = openTask{}
+		b.spare = append(b.spare, o)
+	}
 }
 
 // adopt links a task into its lane, in no state yet: setState or finish must follow.

@@ -45,8 +45,30 @@ func (id ID) Append(dst []byte) []byte {
 	binary.LittleEndian.PutUint64(raw[30:], id.KeyHash)
 	binary.LittleEndian.PutUint32(raw[36:], uint32(id.Attempt))
 	binary.LittleEndian.PutUint64(raw[40:], id.Nonce)
-	binary.LittleEndian.PutUint32(raw[48:], crc32.ChecksumIEEE(raw[:48]))
+	binary.LittleEndian.PutUint32(raw[48:], checksum(&raw))
 	return base64.RawURLEncoding.AppendEncode(dst, raw[:idBytes])
+}
+
+// crcTables[n] is what a byte adds to a CRC-32 when n more bytes follow it.
+var crcTables = func() (tables [8]crc32.Table) {
+	tables[0] = *crc32.IEEETable
+	for n := 1; n < len(tables); n++ {
+		for b, crc := range tables[n-1] {
+			tables[n][b] = tables[0][byte(crc)] ^ crc>>8
+		}
+	}
+	return tables
+}()
+
+// checksum is crc32.ChecksumIEEE(raw[:48]), which would move raw to the heap.
+func checksum(raw *[idBytes + 1]byte) uint32 {
+	crc, t := uint32(math.MaxUint32), &crcTables
+	for i := 0; i < 48; i += 8 {
+		w := binary.LittleEndian.Uint64(raw[i:]) ^ uint64(crc)
+		crc = t[7][byte(w)] ^ t[6][byte(w>>8)] ^ t[5][byte(w>>16)] ^ t[4][byte(w>>24)] ^
+			t[3][byte(w>>32)] ^ t[2][byte(w>>40)] ^ t[1][byte(w>>48)] ^ t[0][w>>56]
+	}
+	return ^crc
 }
 
 func (id ID) String() string { return string(id.Append(nil)) }
@@ -59,7 +81,7 @@ func ParseID(text []byte) (ID, error) {
 	}
 	n, err := base64.RawURLEncoding.Decode(raw[:], text)
 	if err != nil || n != idBytes || raw[0] != idVersion || raw[1] > 1 ||
-		binary.LittleEndian.Uint32(raw[48:]) != crc32.ChecksumIEEE(raw[:48])&(1<<24-1) {
+		binary.LittleEndian.Uint32(raw[48:]) != checksum(&raw)&(1<<24-1) {
 		return ID{}, ErrBadID
 	}
 	id := ID{

@@ -2,6 +2,7 @@ package work
 
 import (
 	"errors"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -80,4 +81,15 @@ func FuzzParseID(f *testing.F) {
 			t.Fatalf("%q parsed, but is written %q", text, id)
 		}
 	})
+}
+
+func TestChecksumIsCRC32(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for range 1000 {
+		var raw [idBytes + 1]byte
+		_, _ = random.Read(raw[:])
+		if got, want := checksum(&raw), crc32.ChecksumIEEE(raw[:48]); got != want {
+			t.Fatalf("%x gives %08x, want %08x", raw, got, want)
+		}
+	}
 }

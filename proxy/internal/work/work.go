@@ -135,7 +135,8 @@ type Pull struct {
 // Sidecar is what the worker API and the admin port serve: the whole group,
 // seen from this pod.
 type Sidecar interface {
-	// Pull returns as soon as it has a task, and empty after Wait.
+	// Pull returns as soon as it has a task, and empty after Wait. The list
+	// is the caller's to Recycle.
 	Pull(context.Context, Pull) (tasks []Task, draining bool, err error)
 	// Settle reaches the owner of each id, waits out a change of owner, and
 	// returns the ids that are lost, or ErrUnavailable.
