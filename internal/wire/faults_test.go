@@ -191,3 +191,20 @@ func expectRefusals(t *testing.T, c *wire.Client, topic string) {
 		t.Errorf("%v has lost its code", err)
 	}
 }
+
+func TestABrokerThatFrozeIsPassedOver(t *testing.T) {
+	f := kafkatest.Embedded(t, kfake.NumBrokers(2)).Fake
+	c := open(t, wire.Config{Brokers: f.ListenAddrs()})
+	check(t, ping(t, c))
+	f.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
+		f.KeepControl()
+		return nil, nil, f.CurrentNode() == 0
+	})
+	// Each call's deadline passes long before a connection would be given up.
+	kafkatest.Eventually(t, "an answer from the other broker", func() bool {
+		short, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		_, err := c.Cluster(short)
+		return err == nil
+	})
+}
