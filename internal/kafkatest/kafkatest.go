@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -154,7 +155,12 @@ func (c *Cluster) Produce(t testing.TB, records ...*kgo.Record) {
 // Metadata and LeaderEpoch. A partition without a commit is absent.
 func (c *Cluster) Committed(t testing.TB, group, topic string) map[int32]kadm.Offset {
 	t.Helper()
-	fetched, err := kadm.NewClient(c.client).FetchOffsets(bounded(t), group)
+	var fetched kadm.OffsetResponses
+	var err error
+	Eventually(t, "a live connection", func() bool { // a broker may have restarted
+		fetched, err = kadm.NewClient(c.client).FetchOffsets(bounded(t), group)
+		return !errors.Is(err, io.EOF)
+	})
 	if err == nil {
 		err = fetched.Error()
 	}

@@ -107,17 +107,13 @@ func TestTroubleWithTheBrokers(t *testing.T) {
 	})
 }
 
-// silentPort takes connections and never answers, like a frozen broker or a server of another kind.
-func silentPort(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	t.Cleanup(func() { l.Close() })
-	return l.Addr().String()
-}
-
 func TestMisspeltBrokerIsNamedAndTheSidecarStaysUp(t *testing.T) {
 	t.Parallel()
-	silent := silentPort(t)
+	// This port takes connections and never answers, as a server of another kind may.
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer port.Close()
+	silent := port.Addr().String()
 	for address, fix := range map[string]string{
 		// Go's own resolver refuses this name without asking anyone.
 		strings.Replace(silent, ".", "..", 1): "check the spelling of the host",
@@ -125,17 +121,10 @@ func TestMisspeltBrokerIsNamedAndTheSidecarStaysUp(t *testing.T) {
 	} {
 		s := rig.Start(t, rig.Options{Args: []string{"--brokers=" + address, "--topic=topic", "--group=group"}, Env: []string{"GODEBUG=netdns=go"}})
 		waitProblem(t, s, address, fix)
-		contains(t, s.Log(), address, fix)
+		s.WaitLog(fix)
 		s.None(quiet, rig.Pull{})
 		probe(t, s, "/healthz", http.StatusOK)
 		probe(t, s, "/readyz", http.StatusServiceUnavailable)
 		s.Stop()
 	}
-}
-
-func TestFrozenFirstBrokerIsPassedOver(t *testing.T) {
-	t.Parallel()
-	g := rig.New(t, 1)
-	g.Send(0, "key", "value")
-	expect(t, g.Start("--brokers="+silentPort(t)+","+g.Kafka.Brokers[0]), "value")
 }

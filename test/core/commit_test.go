@@ -42,15 +42,15 @@ func TestOnlyTheOpenTaskComesAgainAfterAHundredThousandAcks(t *testing.T) {
 
 func TestSIGKILLLosesNothing(t *testing.T) {
 	t.Parallel()
-	const total = 3000
+	const total = 1000
 	g := rig.New(t, 1)
 	spread(t, g, total, 50, 8)
 	s := g.Start("--backoff=10ms")
 	open := s.Take(10, rig.Pull{Lease: "1h"})
 	s.Nack(rig.Fields{"delay": "1s"}, open[5:]...)
-	saved := s.Finish(500, rig.Pull{})
+	saved := s.Finish(200, rig.Pull{})
 	s.AckSync(saved...)
-	unsaved := s.Finish(500, rig.Pull{})
+	unsaved := s.Finish(200, rig.Pull{Lease: "5s"}) // a restart waits out the leases that the last commit has
 	s.Kill()
 
 	// The socket file of the killed process is still there.

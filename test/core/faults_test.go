@@ -219,7 +219,7 @@ func TestLongThrottleIsWaitedOutInPlace(t *testing.T) {
 	}
 	equal(t, "rebalances", s.Self().Rebalances, before.Rebalances)
 	equal(t, "connections that fetched", connections.Load(), 1)
-	equal(t, "problems", len(s.Self().Problems), 0)
+	waitHealthy(t, s)
 }
 
 func TestCoordinatorMoveKeepsLeasesAndCommits(t *testing.T) {

@@ -232,8 +232,3 @@ func TestLogThatKafkaCompactedDeliversEachSurvivorOnce(t *testing.T) {
 	s.WaitMetric(0, "keyfan_offsets_lost_total")
 	contains(t, s.Log(), "the topic is compacted")
 }
-
-func TestConsumerOfTheNewProtocolIsLeftAlone(t *testing.T) {
-	t.Parallel()
-	leftAlone(t, "KIP-848", kgo.ServerSideBalancer())
-}

@@ -58,7 +58,7 @@ func TestMisspeltTopicIsNamedAndNeverCreated(t *testing.T) {
 	g.Topic += "x"
 	s := rig.Start(t, rig.Options{Env: g.Env()})
 	waitProblem(t, s, g.Topic, "does not exist", "check its spelling")
-	contains(t, s.Log(), "does not exist")
+	s.WaitLog("does not exist")
 	s.None(quiet, rig.Pull{})
 	probe(t, s, "/healthz", http.StatusOK)
 
