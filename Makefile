@@ -62,3 +62,9 @@ bench-speed:
 .PHONY: bench-isolation
 bench-isolation:
 	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/isolation
+
+# The long fault test, on three brokers of its own. FAULTFLAGS='-seed 7 -keep DIR'
+# chooses other faults, and keeps the history and the logs.
+.PHONY: fault
+fault:
+	go test -tags kafka -count=1 -v -timeout 45m $(TESTFLAGS) -run UnderFaults ./test/fault -faults 200 $(FAULTFLAGS)
