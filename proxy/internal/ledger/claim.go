@@ -90,7 +90,7 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*ope
 		l.attach(o, now, id)
 		return o, work.Applied
 	}
-	_, finished := l.ahead[id.Offset]
+	_, finished := l.restored[id.Offset]
 	unread := l.frontier
 	if stream := nonceStream(id.Nonce); stream < len(l.streams) {
 		unread = l.position(l.streams[stream])

@@ -48,9 +48,9 @@ type Ledger struct {
 	held     queue[*lane]     // lanes that a limit holds back, by until when
 	dying    queue[*openTask] // loaded and not yet given to the writer, by offset
 
-	// ahead holds finished tasks that a read has yet to pass, which only a
-	// checkpoint that did not fit brings about.
-	ahead       map[int64]struct{}
+	// restored holds the offsets of the tasks that the checkpoint listed singly,
+	// each now open or finished. If it was coarse, a tail covers them as well.
+	restored    map[int64]struct{}
 	restoredEnd int64 // exclusive: no task from a checkpoint lies at or past it
 	// lastLease tells a repeated ack from a superseded one: it has the nonce
 	// that finished each recent task with more than one lease.

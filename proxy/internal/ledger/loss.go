@@ -67,9 +67,9 @@ func (l *Ledger) Truncate(from int64) (lost int64) {
 		}
 		s.horizon, s.estimated = min(s.horizon, from), true
 	}
-	for offset := range l.ahead {
+	for offset := range l.restored {
 		if offset >= from {
-			delete(l.ahead, offset)
+			delete(l.restored, offset)
 		}
 	}
 	for _, rule := range l.skips {

@@ -159,3 +159,21 @@ func TestRareTasksOfAParkedKeyAreReadWithoutWhatLiesBetween(t *testing.T) {
 		t.Errorf("%d of 102 tasks came, sorted: %v, for %d records read again", len(got), slices.IsSorted(got), w.reread)
 	}
 }
+
+func TestFinishedTaskOfACoarseCheckpointStaysFinishedWhenItsLaneIsParked(t *testing.T) {
+	w := newWorld(t, 128<<10, usual)
+	for range 100 {
+		w.produce("a", 1000)
+	}
+	id := work.ID{Offset: 90, KeyHash: checkpoint.Hash([]byte("a")), Attempt: 1, Nonce: newNonce(1, 0, w.log[90].Timestamp)}
+	w.metadata = (&checkpoint.Checkpoint{Patterns: 1, Frontier: 100, Streams: []checkpoint.Stream{{Tail: 0}}, Entries: []checkpoint.Entry{
+		{Hash: id.KeyHash, Offset: id.Offset, State: checkpoint.Leased, Attempts: 1, Lease: time.Hour},
+	}}).Encode()
+	w.restart()
+	w.pump()
+	w.must(work.Ack, id, work.Applied)
+	w.buffer.Shed()
+	if got := w.drain(0, 200); len(got) != 99 || slices.Contains(got, id.Offset) {
+		t.Errorf("got %v, want all but offset %d", got, id.Offset)
+	}
+}

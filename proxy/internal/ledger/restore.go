@@ -16,7 +16,7 @@ func (b *Buffer) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 	lastLease, _ := simplelru.NewLRU[int64, uint64](1024, nil) // fails only for a size below 1
 	l := &Ledger{
 		buffer: b, topic: c.Topic, frontier: c.Frontier, epoch: c.Epoch, spanned: c.Spanned, thirsty: true,
-		open: map[int64]*openTask{}, ahead: map[int64]struct{}{}, lastLease: lastLease, skips: map[uint64]*skipRule{},
+		open: map[int64]*openTask{}, restored: map[int64]struct{}{}, lastLease: lastLease, skips: map[uint64]*skipRule{},
 		timers: queue[*openTask]{
 			key:   func(o *openTask) int64 { return o.due },
 			place: func(o *openTask) *int32 { return &o.timerPlace }},
@@ -95,7 +95,7 @@ func (l *Ledger) restoreTask(now time.Time, s *stream, e checkpoint.Entry) {
 	l.setState(o, state)
 	l.update(o.lane)
 	s.parked--
-	l.restoredEnd = max(l.restoredEnd, e.Offset+1)
+	l.restored[e.Offset], l.restoredEnd = struct{}{}, max(l.restoredEnd, e.Offset+1)
 	if l.repatterned {
 		l.unsorted++
 	}

@@ -89,8 +89,8 @@ func (l *Ledger) known(m *batch.Match) bool {
 	if m.Offset >= l.restoredEnd {
 		return false
 	}
-	_, finished := l.ahead[m.Offset]
-	return finished || l.open[m.Offset] != nil
+	_, listed := l.restored[m.Offset]
+	return listed
 }
 
 // push adds a record to the end of a lane's queue, and returns its cost.

@@ -194,9 +194,6 @@ func (l *Ledger) finish(o *openTask) {
 	n := o.lane
 	l.remove(o)
 	n.stream.finished.add(o.offset)
-	if o.offset >= l.position(n.stream) || n.parks(o.offset) {
-		l.ahead[o.offset] = struct{}{}
-	}
 	if o.reissued {
 		l.lastLease.Add(o.offset, o.nonce)
 	}
