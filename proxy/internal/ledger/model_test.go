@@ -31,7 +31,14 @@ type model struct {
 	exact     bool    // the last commit described everything
 	passAt    int64
 	passAll   bool
+	passOver  bool // it wants no more, and has yet to be ended
 	writing   []int64
+	skipping  bool // operators skip keys, so the backlog cannot be told
+
+	// These start afresh with each ledger.
+	acked     map[int64]bool
+	latest    map[string]int64 // the highest offset of a key that has run
+	notBefore map[int64]time.Time
 }
 
 type lease struct {
@@ -50,8 +57,15 @@ func TestModel(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, seed)
 			for range 1200 {
+				before, version, state := m.Ledger, m.Version(), m.state()
 				m.step()
 				m.audit()
+				if m.Ledger == before && m.Version() == version && m.state() != state {
+					t.Fatal("the ledger changed and its version did not, so no commit would follow")
+				}
+				if seed%2 == 1 { // looking moves the horizons, so not in every run
+					m.auditThirst()
+				}
 				if limit := 2*m.cfg.Limit + 64<<10; m.buffer.Used() > limit {
 					t.Fatalf("the buffer holds %d bytes of %d", m.buffer.Used(), m.cfg.Limit)
 				}
@@ -71,6 +85,24 @@ func TestModel(t *testing.T) {
 	}
 }
 
+// state sums up what a commit must not lag behind.
+func (m *model) state() int64 {
+	sum := m.frontier
+	for offset, o := range m.open {
+		sum += (offset + 1) * (1 + int64(o.state) + 8*int64(o.attempts))
+	}
+	return sum
+}
+
+// auditThirst checks that the reader would hear of a read that work waits for.
+func (m *model) auditThirst() {
+	for _, n := range m.needs() {
+		if n.urgency == starved && m.pass == nil && !m.Thirsty() {
+			m.Fatalf("nobody is asked to read from offset %d", n.from)
+		}
+	}
+}
+
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func newModel(t *testing.T, seed uint64) *model {
@@ -85,8 +117,9 @@ func newModel(t *testing.T, seed uint64) *model {
 		finished: map[int64]bool{}, saved: map[int64]bool{}, delivered: map[int64]bool{}, byKey: map[string][]int64{}, exact: true,
 	}
 	m.metadataLimit, m.cfg.DeadLetters = oneOf(r, 4096, 4096, 4096, 300, 90, 20), r.IntN(2) == 0
+	m.skipping = r.IntN(2) == 0
 	m.reroute(0)
-	m.restart()
+	m.crash()
 	return m
 }
 
@@ -132,7 +165,7 @@ func (m *model) step() {
 		m.bury(r.IntN(4) > 0)
 	case n < 946:
 		m.buffer.Shed()
-	case n < 950:
+	case n < 952 && m.skipping:
 		m.skipKey()
 	case n < 985:
 		m.save()
@@ -154,12 +187,17 @@ func (m *model) stepPass() {
 	if m.pass == nil {
 		if m.Thirsty() {
 			read, _ := m.BeginPass()
-			m.passAt, m.passAll = read.From, read.Unmatched
+			m.passAt, m.passAll, m.passOver = read.From, read.Unmatched, false
 		}
 		return
 	}
+	if m.passOver {
+		m.EndPass()
+		return
+	}
 	c := m.chunk(m.passAt, 1+m.rand.IntN(80), m.passAll)
-	if m.passAt = c.Next; !m.Refill(c) || m.rand.IntN(3) == 0 {
+	m.passAt, m.passOver = c.Next, !m.Refill(c) || m.rand.IntN(3) == 0
+	if m.passOver && m.rand.IntN(2) == 0 {
 		m.EndPass()
 	}
 }
@@ -189,8 +227,10 @@ func (m *model) check(p *Pull, g Grant) {
 	switch {
 	case !found, m.route(g.Key) != p.Stream, p.Key != nil && key != string(p.Key):
 		m.Fatalf("a pull of stream %d, key %q got offset %d with key %q", p.Stream, p.Key, g.Offset, key)
-	case m.saved[g.Offset], slices.Contains(m.pending, g.Offset) && m.exact:
+	case m.saved[g.Offset], m.acked[g.Offset], slices.Contains(m.pending, g.Offset) && m.exact:
 		m.Fatalf("offset %d was finished and came again", g.Offset)
+	case m.now.Before(m.notBefore[g.Offset]):
+		m.Fatalf("offset %d came before its backoff was over", g.Offset)
 	}
 	limit := m.cfg.Streams[p.Stream].Concurrency
 	if key == "-" {
@@ -203,6 +243,10 @@ func (m *model) check(p *Pull, g Grant) {
 			}
 		}
 	}
+	if limit == 1 && m.exact && g.Offset < m.latest[key] {
+		m.Fatalf("key %s: offset %d came after %d", key, g.Offset, m.latest[key])
+	}
+	m.latest[key] = max(m.latest[key], g.Offset)
 	running := 0
 	for _, l := range m.leases {
 		if l.sure && m.now.Before(l.until) && l.key == key {
@@ -223,6 +267,12 @@ func (m *model) settle(verb work.Verb) {
 	l := &m.leases[i]
 	live := l.sure && m.now.Before(l.until)
 	verdict := m.say(verb, l.ID)
+	if verdict == work.Applied {
+		m.latest[l.key] = max(m.latest[l.key], l.Offset)
+		if delete(m.notBefore, l.Offset); live && verb == work.Nack {
+			m.notBefore[l.Offset] = m.now.Add(usual.Backoff)
+		}
+	}
 	switch {
 	case verdict != work.Applied && live:
 		m.Fatalf("verb %d on the live lease of offset %d: verdict %d", verb, l.Offset, verdict)
@@ -245,7 +295,7 @@ func (m *model) settle(verb work.Verb) {
 }
 
 func (m *model) finish(offset int64) {
-	m.finished[offset] = true
+	m.finished[offset], m.acked[offset] = true, true
 	m.pending = append(m.pending, offset)
 }
 
@@ -287,7 +337,7 @@ func (m *model) save() {
 	if err != nil {
 		c = checkpoint.Checkpoint{Frontier: m.offset}
 	}
-	var repeats int64
+	var repeats, backlog int64
 	for _, r := range m.log {
 		stream := m.route(r.Key)
 		if stream < 0 {
@@ -297,12 +347,22 @@ func (m *model) save() {
 		if !covered && !m.finished[r.Offset] {
 			m.Fatalf("the commit at %d leaves out the unfinished offset %d", m.offset, r.Offset)
 		}
+		if r.Offset < m.frontier && !m.saved[r.Offset] && !m.acked[r.Offset] {
+			backlog++
+		}
 		if covered && m.exact && slices.Contains(m.pending, r.Offset) {
 			repeats++
 		}
 	}
 	if repeats > replay || exact && m.exact && repeats > 0 {
 		m.Fatalf("a restart would repeat %d tasks; the ledger says %d, and exact is %v", repeats, replay, exact)
+	}
+	var counted int64
+	for _, s := range m.streams {
+		counted += s.backlog()
+	}
+	if m.exact && !m.skipping && counted != backlog {
+		m.Fatalf("the backlog is %d, and the ledger says %d", backlog, counted)
 	}
 	// A ledger that began from a coarse checkpoint is no longer held to exactness.
 	if m.exact = m.exact && exact; m.exact {
@@ -341,6 +401,11 @@ func covers(c *checkpoint.Checkpoint, stream int, r *batch.Record) bool {
 func (m *model) crash() {
 	m.restart()
 	m.pending, m.writing = nil, nil
+	m.acked, m.latest, m.notBefore = map[int64]bool{}, map[string]int64{}, map[int64]time.Time{}
+	c, _ := checkpoint.Decode(m.offset, m.metadata) // empty if there is none
+	for _, e := range c.Entries {
+		m.notBefore[e.Offset] = time.Unix(e.RetryAt, 0)
+	}
 	for i := range m.leases {
 		l := &m.leases[i]
 		l.sure = l.covered
