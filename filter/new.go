@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"encoding/hex"
 	"fmt"
 	"math"
 	"slices"
@@ -83,6 +84,9 @@ func (f *Filter) parse(patterns []Pattern, stream int, exclude bool) error {
 }
 
 func (f *Filter) refuseShared() error {
+	if len(f.names) < 2 {
+		return nil
+	}
 	type identity struct {
 		kind    pattern.Kind
 		literal string
@@ -109,10 +113,12 @@ func (f *Filter) refuseShared() error {
 func (f *Filter) index() {
 	exact, prefix := make(map[string]*entry), make(map[string]*entry)
 	add := func(entries map[string]*entry, r *rule) {
-		if entries[r.Literal] == nil {
-			entries[r.Literal] = &entry{literal: r.Literal}
+		e := entries[r.Literal]
+		if e == nil {
+			e = &entry{literal: r.Literal}
+			entries[r.Literal] = e
 		}
-		entries[r.Literal].rules = append(entries[r.Literal].rules, r)
+		e.rules = append(e.rules, r)
 	}
 	for _, r := range f.rules {
 		switch r.Kind {
@@ -142,8 +148,13 @@ func (f *Filter) index() {
 // fingerprint is kept in checkpoints, so what it hashes is a stored format.
 func fingerprint(rules []*rule) uint32 {
 	var unordered, ordered []string
+	var before *rule
+	var head string // of its line, which most rules share with the one before
 	for _, r := range rules {
-		line := fmt.Sprintf("%d %t %d %d %x", r.stream, r.exclude, r.since, r.Kind, r.Literal)
+		if before == nil || r.stream != before.stream || r.exclude != before.exclude || r.since != before.since || r.Kind != before.Kind {
+			before, head = r, fmt.Sprintf("%d %t %d %d ", r.stream, r.exclude, r.since, r.Kind)
+		}
+		line := head + hex.EncodeToString([]byte(r.Literal))
 		if r.last != forever {
 			line += fmt.Sprintf(" %d", r.last)
 		}
