@@ -18,7 +18,7 @@ import (
 // strictOrder times one worker on one key, once the sidecar has read its tasks.
 // CPU and wall time cover the round trips alone.
 func (b *bench) strictOrder() error {
-	t, err := b.topic(shape{records: b.records / 60, keys: 1, partitions: 1, size: 200, codec: "none"})
+	t, err := b.topic(shape{records: b.records / 100, keys: 1, partitions: 1, size: 200, codec: "none"})
 	if err != nil {
 		return err
 	}

@@ -110,10 +110,10 @@ func (b *bench) compareDelivering(work string, t *topic, most float64) error {
 	return err
 }
 
-// delivered is the usual topic at a third of its length, since every record becomes a task.
+// delivered is the usual topic at a fifth of its length, since every record becomes a task.
 func (b *bench) delivered() shape {
 	s := b.usual()
-	s.records /= 3
+	s.records /= 5
 	return s
 }
 
@@ -164,7 +164,7 @@ func (b *bench) scale(work string, base shape, on func(string, *topic) (contende
 func (b *bench) sizes() error {
 	small, large := b.delivered(), b.usual()
 	small.size = 100
-	large.size, large.records = 10<<10, large.records/50
+	large.size, large.records = 10<<10, large.records/100
 	for i, s := range []shape{small, large} {
 		t, err := b.topic(s)
 		if err != nil {

@@ -1,61 +1,73 @@
-// Command floor does only what no consumer can leave out: it fetches into one
-// buffer, checks each batch's CRC and decompresses it. It looks at no record,
-// and prints how many the batches' headers count.
+// Command floor does only what no consumer can leave out: it fetches from one
+// broker on a blocking socket, checks each batch's CRC and decompresses it. It
+// looks at no record, and prints how many the batches' headers count.
 package main
 
 import (
-	"context"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 	"log"
+	"net"
+	"os"
+	"syscall"
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/test/bench/peers/peer"
 )
 
-const fetchSize = 4 << 20
+const fetchSize = 2 << 20
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	unzstd     = peer.Must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.IgnoreChecksum(true)))
+	frame      = make([]byte, fetchSize+1<<10)
 	plain      = make([]byte, 256<<10)
 )
 
 func main() {
-	job, ctx := peer.Args(), context.Background()
-	client := peer.Must(wire.New(wire.Config{Brokers: job.Brokers}))
-	topic := peer.Must(client.Topic(ctx, job.Topic))
-	var buf []byte
+	job := peer.Args()
+	conn := peer.Must(net.Dial("tcp", job.Brokers[0]))
+	socket := peer.Must(conn.(*net.TCPConn).File())
+	peer.Check(conn.Close())
+	peer.Check(syscall.SetNonblock(int(socket.Fd()), false))
 	records := 0
-	for partition, route := range topic.Partitions {
+	for partition := range int32(job.Partitions) {
 		for offset, end := int64(0), int64(1); offset < end; {
-			asked := kmsg.NewFetchRequestTopicPartition()
-			asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = int32(partition), offset, fetchSize
-			req := kmsg.NewPtrFetchRequest()
-			req.IsolationLevel = 1
-			req.Topics = []kmsg.FetchRequestTopic{{Topic: topic.Name, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
-			reply := peer.Must(client.Fetch(ctx, route.Leader, req, &buf)).Topics[0].Partitions[0]
-			peer.Check(wire.Code(reply.ErrorCode))
-			next, whole, _ := batch.Whole(reply.RecordBatches)
-			records += open(reply.RecordBatches[:whole])
-			offset, end = max(next, offset), reply.HighWatermark
+			reply := fetch(socket, job.Topic, partition, offset)
+			peer.Check(kerr.ErrorForCode(reply.ErrorCode))
+			read := open(reply.RecordBatches)
+			records, offset, end = records+read, offset+int64(read), reply.HighWatermark
 		}
 	}
 	peer.Done(records)
 }
 
+func fetch(socket *os.File, topic string, partition int32, offset int64) kmsg.FetchResponseTopicPartition {
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = partition, offset, fetchSize
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.IsolationLevel = 11, 1
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	peer.Must(socket.Write(kmsg.NewRequestFormatter().AppendRequest(nil, req, 0)))
+
+	peer.Must(io.ReadFull(socket, frame[:4]))
+	reply := frame[:binary.BigEndian.Uint32(frame)]
+	peer.Must(io.ReadFull(socket, reply))
+	resp := kmsg.FetchResponse{Version: req.Version}
+	peer.Check(resp.ReadFrom(reply[4:])) // after the correlation id
+	return resp.Topics[0].Partitions[0]
+}
+
 // open checks and decompresses whole batches, and counts their records.
 func open(data []byte) (records int) {
 	const crcFrom, lengthFrom = 21, 12
-	for len(data) > 0 {
-		var b kmsg.RecordBatch
-		peer.Check(b.ReadFrom(data))
+	for b := (kmsg.RecordBatch{}); b.ReadFrom(data) == nil; {
 		size := lengthFrom + int(b.Length)
 		if crc32.Checksum(data[crcFrom:size], castagnoli) != uint32(b.CRC) {
 			log.Fatalf("the batch at offset %d has a wrong CRC", b.FirstOffset)
