@@ -51,6 +51,7 @@ func BenchmarkQuota(b *testing.B) {
 		sidecar       *rig.Sidecar
 		keyfan, franz meter
 		rebalances    int64
+		throttled     float64         // seconds, when it had settled
 		settled       int             // connections to the broker
 		seen          map[string]bool // those, and any since
 	}
@@ -72,7 +73,7 @@ func BenchmarkQuota(b *testing.B) {
 	time.Sleep(*settle)
 	for _, p := range pairs {
 		p.rebalances, p.seen = p.sidecar.Self().Rebalances, sockets(b, p.sidecar, topic.Kafka.Brokers[0])
-		p.settled = len(p.seen)
+		p.settled, p.throttled = len(p.seen), p.sidecar.Metric(throttledSeconds)
 		p.keyfan.reset()
 		p.franz.reset()
 	}
@@ -83,7 +84,7 @@ func BenchmarkQuota(b *testing.B) {
 	}
 
 	b.ReportMetric(0, "ns/op")
-	fmt.Println("\n| `consumer_byte_rate` | keyfan's share | longest pause | franz-go's share | longest pause | keyfan's rebalances | connections closed | added |\n|---|---|---|---|---|---|---|---|")
+	fmt.Println("\n| `consumer_byte_rate` | keyfan's share | longest pause | franz-go's share | longest pause | keyfan throttled for | rebalances | connections closed | added |\n|---|---|---|---|---|---|---|---|---|")
 	for _, p := range pairs {
 		rate, pause := p.keyfan.read()
 		theirRate, theirPause := p.franz.read()
@@ -91,8 +92,9 @@ func BenchmarkQuota(b *testing.B) {
 		// A connection is added when more calls overlap than before. One that ends is a reconnect.
 		added, open := len(p.seen)-p.settled, descriptors(p.sidecar)
 		maps.DeleteFunc(p.seen, func(socket string, _ bool) bool { return open[socket] })
-		fmt.Printf("| %s | %.1f%% | %.2f s | %.1f%% | %.2f s | %d | %d | %d |\n",
-			p.name, 100*share, pause.Seconds(), 100*theirRate*recordSize/p.quota, theirPause.Seconds(), rebalances, len(p.seen), added)
+		fmt.Printf("| %s | %.1f%% | %.2f s | %.1f%% | %.2f s | %.2f s | %d | %d | %d |\n",
+			p.name, 100*share, pause.Seconds(), 100*theirRate*recordSize/p.quota, theirPause.Seconds(),
+			p.sidecar.Metric(throttledSeconds)-p.throttled, rebalances, len(p.seen), added)
 		if share < 0.9 || rebalances > 0 || len(p.seen) > 0 {
 			b.Errorf("%s: the target is 90%% of the quota, with no rebalance or reconnect", p.name)
 		}
