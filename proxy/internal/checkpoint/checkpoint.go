@@ -47,6 +47,9 @@ type Stream struct {
 	Tail    int64 // inclusive: all its records from here on are unfinished; or None
 	Backlog int64 // its unfinished tasks below the frontier
 	Matched int64 // its share of Spanned, for estimating those past the frontier
+	// Untouched is where its unstarted records begin (inclusive), so that a tail
+	// from there on repeats nothing. It only guides Fit. 0 stands for Offset().
+	Untouched int64
 }
 
 // State says what an entry covers, and in what condition.

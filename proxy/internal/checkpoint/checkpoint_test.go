@@ -14,7 +14,7 @@ import (
 
 var sample = Checkpoint{
 	Topic: [16]byte{1, 2, 3, 15: 16}, Epoch: 7, Patterns: 0xfeedbeef, Frontier: 90_000, Spanned: 80_000,
-	Streams: []Stream{{Tail: None, Backlog: 5003, Matched: 6000}, {Tail: 70_000, Backlog: 12}},
+	Streams: []Stream{{Tail: None, Backlog: 5003, Matched: 6000, Untouched: 52}, {Tail: 70_000, Backlog: 12}},
 	Entries: []Entry{
 		{Hash: 0xa1a2a3a4a5a6, Offset: 41, State: Leased, Attempts: 1, Lease: time.Minute},
 		{Hash: 0xa1a2a3a4a5a6, Offset: 44, State: Tail, Backlog: 5000},

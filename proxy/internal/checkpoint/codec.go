@@ -16,7 +16,7 @@ import (
 // numbers as unsigned varints and offsets counted from the committed one:
 //
 //	topic id (16 bytes), patterns (4), epoch+1, frontier, spanned, number of streams
-//	per stream: tail+1 (0 for none), backlog, matched, number of entries
+//	per stream: tail+1 (0 for none), backlog, matched, untouched, number of entries
 //	  per entry: head (1), hash (6; only for a lane's first entry), offset,
 //	             attempts (only if the head cannot hold them), the kind's value
 //	CRC-32 of the committed offset and all of the above (4)
@@ -108,6 +108,7 @@ func (c *Checkpoint) appendTo(b []byte) []byte {
 		}
 		put(s.Backlog)
 		put(s.Matched)
+		put(max(s.Untouched-base, 0))
 		n := 0
 		for n < len(rest) && rest[n].Stream == index {
 			n++
@@ -210,6 +211,9 @@ func (d *decoder) checkpoint(base int64) Checkpoint {
 		}
 		s.Backlog = d.number(maxOffset)
 		s.Matched = d.number(maxSpanned)
+		if untouched := d.offset(base); untouched > base {
+			s.Untouched = untouched
+		}
 		laneStart, last := base, Entry{Offset: base}
 		for range d.number(int64(len(d.rest))) {
 			head := d.bytes(1)[0]

@@ -10,9 +10,10 @@ import (
 // limit characters, and that text. It covers all that c covers.
 //
 // It gives up, in this order and each from the highest offset down: retry
-// times and the lanes' counts; lanes, for their stream's tail; attempt counts;
-// the streams, for a lower frontier; and lease marks. Where not even a bare
-// frontier fits, the text is empty and the committed offset says it all.
+// times and the lanes' counts; lanes, for their stream's tail, first those
+// where that repeats nothing; attempt counts; the streams, for a lower
+// frontier; and lease marks. Where not even a bare frontier fits, the text is
+// empty and the committed offset says it all.
 func (c *Checkpoint) Fit(limit int) (Checkpoint, string) {
 	// An entry takes at least two bytes, so more than this many never fit.
 	if len(c.Entries) <= limit/2 {
@@ -30,7 +31,7 @@ func (c *Checkpoint) Fit(limit int) (Checkpoint, string) {
 		plain.Entries[i] = e
 	}
 	slices.SortFunc(plain.Entries, func(a, b Entry) int {
-		return cmp.Or(cmp.Compare(b.worth(), a.worth()), cmp.Compare(a.Offset, b.Offset))
+		return cmp.Or(cmp.Compare(c.worth(&b), c.worth(&a)), cmp.Compare(a.Offset, b.Offset))
 	})
 	leases := sort.Search(len(plain.Entries), func(i int) bool { return plain.Entries[i].State != Leased })
 
@@ -43,12 +44,14 @@ func (c *Checkpoint) Fit(limit int) (Checkpoint, string) {
 	return Checkpoint{Topic: c.Topic, Epoch: c.Epoch, Patterns: c.Patterns, Frontier: c.Offset()}, ""
 }
 
-func (e *Entry) worth() int {
+func (c *Checkpoint) worth(e *Entry) int {
 	switch {
 	case e.State == Leased:
 		return 2
 	case e.State == Dying || e.Attempts > 0:
 		return 1
+	case e.Offset >= c.Streams[e.Stream].Untouched:
+		return -1
 	default:
 		return 0
 	}

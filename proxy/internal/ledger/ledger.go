@@ -95,6 +95,8 @@ type stream struct {
 	beyond  queue[*lane] // lanes whose next unstarted task is at or past the horizon
 	ready   ring         // lanes that can start a task now, in turn
 
+	untouched int64 // no task from here on has been started
+
 	// tail is where the stream as a whole is parked (inclusive), or none.
 	tail int64
 	cursor

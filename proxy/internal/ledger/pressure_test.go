@@ -177,3 +177,30 @@ func TestFinishedTaskOfACoarseCheckpointStaysFinishedWhenItsLaneIsParked(t *test
 		t.Errorf("got %v, want all but offset %d", got, id.Offset)
 	}
 }
+
+func TestIdleStreamLeavesTheCheckpointToABusyOne(t *testing.T) {
+	const keys = 190
+	w := newWorld(t, 16<<20, usual, usual)
+	w.route = func(key []byte) int { return map[byte]int{'i': 1}[key[0]] }
+	for i := range 300 {
+		w.produce(fmt.Sprint("idle", i), 10)
+		w.end += 200
+	}
+	w.pump()
+	w.handOver()
+	for i := range 2 * keys {
+		w.produce(fmt.Sprint("busy", i%keys), 10)
+		w.end += 200
+	}
+	w.write("last")
+	for i := range int64(keys) {
+		if _, ok := w.take(0); !ok {
+			t.Fatalf("only %d tasks came", i)
+		}
+	}
+	w.must(work.Ack, w.expect(w.end-1, 1), work.Applied)
+	w.handOver()
+	if w.expectNothing(); len(w.drain(1, 999)) != 300 {
+		t.Error("the idle stream's tasks did not each come once")
+	}
+}

@@ -46,6 +46,7 @@ func (b *Buffer) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 		l.moveStream(s, s.horizon)
 		if index < len(c.Streams) {
 			s.parked, s.matched, s.estimated = c.Streams[index].Backlog, c.Streams[index].Matched, true
+			s.untouched = min(c.Streams[index].Untouched, s.horizon)
 		}
 		l.streams = append(l.streams, s)
 	}

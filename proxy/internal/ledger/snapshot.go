@@ -35,7 +35,7 @@ func (l *Ledger) Snapshot() checkpoint.Checkpoint {
 		if tail >= l.frontier {
 			tail = none
 		}
-		c.Streams = append(c.Streams, checkpoint.Stream{Tail: tail, Backlog: s.backlog(), Matched: s.matched})
+		c.Streams = append(c.Streams, checkpoint.Stream{Tail: tail, Backlog: s.backlog(), Matched: s.matched, Untouched: s.untouched})
 	}
 	return c
 }

@@ -132,6 +132,7 @@ func (l *Ledger) adopt(n *lane, o *openTask) *openTask {
 	}
 	*n.linkAfter(o.prev), *n.linkBefore(o.next) = o, o
 	l.open[o.offset] = o
+	n.stream.untouched = max(n.stream.untouched, o.offset+1)
 	l.charge(n.stream, 0, openCost)
 	return o
 }
