@@ -89,6 +89,7 @@ func TestTheImage(t *testing.T) {
 
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		do("build", "--pull-never", "--platform=linux/"+arch, "--tag=localhost/keyfan:"+arch,
+			"--build-arg=BUILDPLATFORM=linux/"+runtime.GOARCH, // buildah 1.28 does not set it
 			"--build-arg=BUILDER=localhost/builder", "--build-arg=VERSION="+version, "--volume="+goEnv(t, "GOROOT")+":/go:ro",
 			"--volume="+goEnv(t, "GOMODCACHE")+":/modules", "--volume="+goEnv(t, "GOCACHE")+":/cache", root)
 		files := do("mount", do("from", "--pull-never", "--arch="+arch, "--name="+arch, "localhost/keyfan:"+arch))
