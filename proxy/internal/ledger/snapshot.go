@@ -21,7 +21,8 @@ func (l *Ledger) Snapshot() checkpoint.Checkpoint {
 				e := checkpoint.Entry{Stream: s.index, Hash: n.hash, Offset: o.offset, State: o.state, Attempts: o.attempts}
 				if o.state == checkpoint.Leased {
 					e.Lease = o.lease
-				} else if o.state == checkpoint.Retrying {
+				}
+				if o.state == checkpoint.Retrying {
 					e.RetryAt = (o.due + int64(time.Second) - 1) / int64(time.Second)
 				}
 				c.Entries = append(c.Entries, e)
