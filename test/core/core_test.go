@@ -75,7 +75,9 @@ func spread(t *testing.T, g *rig.Group, n, keys, size int) {
 	for i := range records {
 		records[i] = g.Record(0, fmt.Sprint("key-", i%keys), fmt.Sprintf("%0*d", size, i))
 	}
-	g.Kafka.Produce(t, records...)
+	for chunk := range slices.Chunk(records, 10_000) { // each has its own deadline
+		g.Kafka.Produce(t, chunk...)
+	}
 }
 
 // waitProblem waits until the status names a problem with all the given parts.
