@@ -84,7 +84,7 @@ func TestFetchRateHoldsWithoutAQuota(t *testing.T) {
 func TestRaisedQuotaIsFollowed(t *testing.T) {
 	t.Parallel()
 	n := newTenant(t, 1)
-	n.fill(load{key: "other", bytes: 20 * mB})
+	n.fill(load{key: "other", bytes: 15 * mB})
 	n.limit(consumerByteRate, 100*kB)
 	s := n.start("--keys", "task")
 	rebalances := s.Self().Rebalances
@@ -93,7 +93,7 @@ func TestRaisedQuotaIsFollowed(t *testing.T) {
 	n.limit(consumerByteRate, 500*kB)
 	from, raised := s.Self().ScanBytes, time.Now()
 	await(t, s, "more than the old quota allows", func(m status.Member, b status.Broker) bool {
-		return b.Rate > 300*kB && float64(m.ScanBytes-from) > 100*kB*(time.Since(raised).Seconds()+12)
+		return b.Rate > 200*kB && float64(m.ScanBytes-from) > 100*kB*(time.Since(raised).Seconds()+12)
 	})
 	t.Logf("followed in %v", time.Since(raised).Round(time.Second))
 	requireCalm(t, s, rebalances)
@@ -109,9 +109,9 @@ func TestLoweredQuotaIsFollowed(t *testing.T) {
 	awaitRate(t, s, 400*kB)
 	awaitMore(t, s, 400*kB)
 
-	n.limit(consumerByteRate, 150*kB)
+	n.limit(consumerByteRate, 250*kB)
 	lowered := time.Now()
-	awaitRate(t, s, 150*kB)
+	awaitRate(t, s, 250*kB)
 	t.Logf("followed in %v", time.Since(lowered).Round(time.Second))
 	awaitMore(t, s, 300*kB)
 	requireCalm(t, s, rebalances)

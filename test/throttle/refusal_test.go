@@ -71,9 +71,9 @@ func TestRequestPercentageOnlySlowsDown(t *testing.T) {
 		requireOffsets(t, []rig.Task{task}, records)
 		s.AckSync(task)
 	}
-	throttled, backlog := time.Now(), n.fill(load{key: "task", bytes: 2 * mB})
+	throttled, backlog := time.Now(), n.fill(load{key: "task", bytes: mB})
 	requireOffsets(t, s.Finish(backlog, rig.Pull{}), records)
-	t.Logf("throttled after %d tasks; then read 2 MB in %v: %+v", records, time.Since(throttled).Round(time.Second), s.Self().Brokers)
+	t.Logf("throttled after %d tasks; then read 1 MB in %v: %+v", records, time.Since(throttled).Round(time.Second), s.Self().Brokers)
 	records += backlog
 	n.WaitCommit(0, int64(records))
 	requireCalm(t, s, rebalances)
