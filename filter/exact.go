@@ -35,19 +35,15 @@ const golden = 0x9e3779b97f4a7c15
 
 // hashOf is for a sieve, where a collision costs only a lookup. It runs for every
 // record, and for a short key takes less time than a call into hash/maphash.
-func hashOf(b []byte) uint64 {
-	mix := func(x uint64) uint64 {
-		high, low := bits.Mul64(x, golden)
-		return high ^ low
-	}
-	hash := uint64(len(b))
+func hashOf(b []byte) (hash uint64) {
 	if len(b) < 8 {
-		return mix(extend(hash, b))
+		return extend(golden, b)
 	}
-	for i := 0; i < len(b)-8; i += 8 {
-		hash = mix(hash ^ binary.LittleEndian.Uint64(b[i:i+8]))
+	hash = binary.LittleEndian.Uint64(b[len(b)-8:])
+	for ; len(b) > 8; b = b[8:] {
+		hash = bits.RotateLeft64(hash*golden, 32) ^ binary.LittleEndian.Uint64(b)
 	}
-	return mix(mix(hash ^ binary.LittleEndian.Uint64(b[len(b)-8:])))
+	return hash * golden
 }
 
 // sieve is a Bloom filter that keeps each hash's two bits in one word, so a test
