@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/base64"
+	"runtime"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -35,11 +36,46 @@ type taskWriter struct {
 	// Neighbouring tasks mostly share their second, so its text is kept.
 	second int64
 	clock  [len("2006-01-02T15:04:05")]byte
+	// They share their stream and topic too.
+	stream, topic written
+}
+
+// written is a string, and where the reply has it as JSON.
+type written struct {
+	text     string
+	from, to int
+}
+
+func (w *taskWriter) name(last *written, text string) {
+	if last.to > 0 && last.text == text {
+		w.Buf = append(w.Buf, w.Buf[last.from:last.to]...)
+		return
+	}
+	from := len(w.Buf)
+	w.Str(text)
+	*last = written{text, from, len(w.Buf)}
+}
+
+// prefetch loads the start of each task's record into the CPU's cache. A record
+// has waited long and is cold, and in one tight loop the misses overlap.
+func prefetch(tasks []work.Task) {
+	var sum byte
+	for i := range tasks {
+		key, value := tasks[i].Key, tasks[i].Value
+		if len(key) > 0 {
+			sum += key[0]
+		}
+		for at := min(len(value), 256) - 1; at >= 0; at -= 64 {
+			sum += value[at]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // writeTasks writes a JSON list of as many tasks as fit, at least one, and returns how many.
 func writeTasks(out *jx.Writer, tasks []work.Task, useBase64 bool) int {
 	w := taskWriter{Writer: out, base64: useBase64, second: -1}
+	prefetch(tasks)
 	w.ArrStart()
 	n := 0
 	for ; n < len(tasks) && len(w.Buf) < maxReply; n++ {
@@ -58,7 +94,7 @@ func (w *taskWriter) task(t *work.Task) {
 	w.raw(`{"id":"`)
 	w.Buf = t.ID.Append(w.Buf)
 	w.raw(`","stream":`)
-	w.Str(t.Stream)
+	w.name(&w.stream, t.Stream)
 	w.bytes(`,"key`, t.Key)
 	w.bytes(`,"value`, t.Value)
 	w.raw(`,"headers":[`)
@@ -66,7 +102,7 @@ func (w *taskWriter) task(t *work.Task) {
 		w.headers(t.Headers)
 	}
 	w.raw(`],"topic":`)
-	w.Str(t.Topic)
+	w.name(&w.topic, t.Topic)
 	w.raw(`,"partition":`)
 	w.Int32(t.Partition)
 	w.raw(`,"offset":`)

@@ -1,55 +1,61 @@
 package ledger
 
-import (
-	"container/heap"
-	"maps"
-)
+import "maps"
 
-// queue is a priority queue whose items remember their place in it.
+// queue is a binary heap whose items remember their place in it. It keeps a copy
+// of each key, so that comparing two items touches neither.
 type queue[T any] struct {
 	items []T
+	keys  []int64 // as of each item's last set
 	key   func(T) int64
 	place func(T) *int32 // the item's index plus one, or 0 while it is outside
 }
 
-func (q *queue[T]) Len() int           { return len(q.items) }
-func (q *queue[T]) Less(i, j int) bool { return q.key(q.items[i]) < q.key(q.items[j]) }
-
-func (q *queue[T]) Swap(i, j int) {
-	q.items[i], q.items[j] = q.items[j], q.items[i]
-	*q.place(q.items[i]), *q.place(q.items[j]) = int32(i+1), int32(j+1)
-}
-
-func (q *queue[T]) Push(x any) {
-	item, _ := x.(T)
-	q.items = append(q.items, item)
-	*q.place(item) = int32(len(q.items))
-}
-
-func (q *queue[T]) Pop() any {
-	var zero T
-	last := len(q.items) - 1
-	item := q.items[last]
-	q.items[last] = zero
-	q.items = tight(q.items[:last])
-	*q.place(item) = 0
-	return item
-}
+func (q *queue[T]) Len() int { return len(q.items) }
 
 // set puts the item in its place, or takes it out.
 func (q *queue[T]) set(item T, in bool) {
-	switch place := int(*q.place(item)); {
-	case in && place == 0:
-		heap.Push(q, item)
+	switch place := q.place(item); {
+	case in && *place == 0:
+		q.items, q.keys = append(q.items, item), append(q.keys, 0)
+		q.sift(len(q.items)-1, item, q.key(item))
 	case in:
-		heap.Fix(q, place-1)
-	case place != 0:
-		heap.Remove(q, place-1)
+		q.sift(int(*place-1), item, q.key(item))
+	case *place != 0:
+		var zero T
+		hole, last := int(*place-1), len(q.items)-1
+		moved, key := q.items[last], q.keys[last]
+		q.items[last], *place = zero, 0
+		q.items, q.keys = tight(q.items[:last]), tight(q.keys[:last])
+		if hole < last {
+			q.sift(hole, moved, key)
+		}
 	}
 }
 
+// sift moves a hole up or down until an item with that key fits it, and fills it.
+func (q *queue[T]) sift(hole int, item T, key int64) {
+	for parent := (hole - 1) / 2; hole > 0 && key < q.keys[parent]; hole, parent = parent, (parent-1)/2 {
+		q.put(hole, q.items[parent], q.keys[parent])
+	}
+	for child := 2*hole + 1; child < len(q.keys); hole, child = child, 2*child+1 {
+		if child+1 < len(q.keys) && q.keys[child+1] < q.keys[child] {
+			child++
+		}
+		if q.keys[child] >= key {
+			break
+		}
+		q.put(hole, q.items[child], q.keys[child])
+	}
+	q.put(hole, item, key)
+}
+
+func (q *queue[T]) put(i int, item T, key int64) {
+	q.items[i], q.keys[i], *q.place(item) = item, key, int32(i+1)
+}
+
 // below reports whether the first item's key is less than limit.
-func (q *queue[T]) below(limit int64) bool { return len(q.items) > 0 && q.key(q.items[0]) < limit }
+func (q *queue[T]) below(limit int64) bool { return len(q.keys) > 0 && q.keys[0] < limit }
 
 // ring is the lanes that take turns, linked through themselves.
 type ring struct {

@@ -25,6 +25,7 @@ type lane struct {
 
 	queue []task // not started, by offset
 	bytes int64  // the cost of queue
+	front int64  // the offset of queue[0], which is seldom in the CPU's cache
 
 	// Its records in [tail, end) follow the queue and are in Kafka only.
 	tail, end int64
@@ -82,7 +83,7 @@ func (n *lane) parks(offset int64) bool { return n.tail <= offset && offset < n.
 func (n *lane) unstarted() int64 {
 	switch {
 	case len(n.queue) > 0:
-		return n.queue[0].offset
+		return n.front
 	case n.parked():
 		return n.tail
 	}

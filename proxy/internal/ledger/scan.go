@@ -97,7 +97,9 @@ func (l *Ledger) known(m *batch.Match) bool {
 func (l *Ledger) push(n *lane, r *batch.Record) int64 {
 	t := newTask(r)
 	l.name(n, r.Key)
-	n.queue = append(n.queue, t)
+	if n.queue = append(n.queue, t); len(n.queue) == 1 {
+		n.front = t.offset
+	}
 	n.bytes += t.cost()
 	l.charge(n.stream, t.cost(), 0)
 	if rule := l.skips[n.hash]; rule != nil && rule.key == n.key {

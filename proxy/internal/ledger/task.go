@@ -95,6 +95,8 @@ func (l *Ledger) start(n *lane) *openTask {
 	n.queue[0], n.queue = task{}, n.queue[1:]
 	if len(n.queue) == 0 {
 		n.queue = nil
+	} else {
+		n.front = n.queue[0].offset
 	}
 	n.bytes -= t.cost()
 	n.flowing = true
