@@ -88,7 +88,7 @@ func TestPartitionsThatStayNeverPause(t *testing.T) {
 		return err == nil && groups[g.Name].State == "PreparingRebalance"
 	}
 	rig.Eventually(t, "a rebalance", rebalancing)
-	rig.Eventually(t, "the member to rejoin", func() bool { return staying.Self().State == status.Joining })
+	rig.Eventually(t, "the member to rejoin", func() bool { return staying.Self().State == status.Rebalancing })
 	g.Send(kept, "key", numbers(20)...)
 	staying.Finish(20, rig.Pull{})
 	g.WaitCommit(kept, 20)
