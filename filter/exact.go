@@ -24,13 +24,6 @@ func newExactKeys(entries map[string]*entry) exactKeys {
 
 func (x *exactKeys) hasLength(n int) bool { return x.lengths&(1<<(uint(n)%64)) != 0 }
 
-func (x *exactKeys) find(key []byte) *entry {
-	if !x.sieve.mayHave(hashOf(key)) {
-		return nil
-	}
-	return x.entries[string(key)]
-}
-
 const golden = 0x9e3779b97f4a7c15
 
 // hashOf is for a sieve, where a collision costs only a lookup. It runs for every

@@ -94,8 +94,8 @@ func (f *Filter) Match(key []byte, timestamp int64) int {
 		general set
 	)
 	if key != nil {
-		if f.exact.hasLength(len(key)) {
-			e = f.exact.find(key)
+		if x := &f.exact; x.hasLength(len(key)) && x.sieve.mayHave(hashOf(key)) {
+			e = x.entries[string(key)]
 		}
 		if e == nil && len(key) >= f.prefixes.shortest {
 			e = f.prefixes.longest(key)
