@@ -130,9 +130,11 @@ func (c *checker) causeOfRepeat(before Run) string {
 		if c.uncommitted(before.Partition, before.Asked, before.Got) {
 			return "handed out just before its owner crashed"
 		}
-		if expiry := before.Renewed + c.Lease; before.Answered >= expiry && c.troubled(before.Renewed+rejoin, expiry) {
-			return "faults outlasted the lease"
-		}
+	}
+	// An ack that comes this late can still get 200, from an owner that only
+	// knows the task to be finished.
+	if expiry := before.Renewed + c.Lease; before.Answered >= expiry && c.troubled(before.Renewed+rejoin, expiry) {
+		return "faults outlasted the lease"
 	}
 	return ""
 }

@@ -75,6 +75,11 @@ func TestCheckerCatchesEachPlantedFault(t *testing.T) {
 		}, ""},
 		{"a lease taken from a live worker", func(h *History) { h.Runs[1] = run(1, 21*s, 30*s, Refused); again(h, crash(28*s, 0)) }, Repeat},
 		{"a lease that one crash let run out", func(h *History) { h.Runs[1] = lapsed; again(h, crash(31*s, 0)) }, Repeat},
+		{"an ack that a cut link held up past the lease", func(h *History) {
+			h.Runs[1].Answered = 52 * s
+			again(h, Fault{Kind: CutLink, From: 29 * s, To: 51 * s})
+		}, ""},
+		{"an ack that nothing held up past the lease", func(h *History) { h.Runs[1].Answered = 52 * s; again(h) }, Repeat},
 		{"a lease that a cut link let run out", func(h *History) {
 			h.Runs[1] = lapsed
 			again(h, Fault{Kind: CutLink, From: 31 * s, To: 48 * s})
