@@ -75,7 +75,7 @@ func Listen(cfg Config) (*Server, error) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { ready(w, cfg.Sidecar.Self()) })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics.NewRegistry(cfg.Group, cfg.Topic, cfg.Sidecar.Self), promhttp.HandlerOpts{
-		ErrorLog:            errorLog,
+		ErrorLog:            scrapeLog{errorLog},
 		ErrorHandling:       promhttp.ContinueOnError,
 		DisableCompression:  true, // a scrape is a few kilobytes; a compressor takes a megabyte
 		MaxRequestsInFlight: 8,
@@ -144,4 +144,16 @@ func directOnly(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// scrapeLog leaves out the error that every metric gets once a scraper has hung up.
+type scrapeLog struct{ promhttp.Logger }
+
+func (l scrapeLog) Println(v ...any) {
+	for _, part := range v {
+		if err, ok := part.(error); ok && (errors.Is(err, context.Canceled) || errors.Is(err, http.ErrHandlerTimeout)) {
+			return
+		}
+	}
+	l.Logger.Println(v...)
 }
