@@ -55,7 +55,7 @@ func (b *bench) build() error {
 	commands := [][]string{{"go", "build", "-o", b.dir, "./test/bench/peers/..."}}
 	if b.keyfan == "" {
 		b.keyfan = b.program("keyfan")
-		commands = append(commands, []string{"go", "build", "-o", b.keyfan, "./cmd/keyfan"})
+		commands = append(commands, []string{"env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", b.keyfan, "./cmd/keyfan"}) // as released
 	}
 	if !b.peersOff {
 		commands = append(commands, []string{"cc", "-O2", "-o", b.program("rdkafka"), "test/bench/peers/rdkafka/main.c", "-lrdkafka"})

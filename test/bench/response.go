@@ -80,7 +80,7 @@ func (p *process) during(records int, f func() error) (sample, error) {
 // latency gives each run a new topic with one record. Once the consumer has that
 // one, it is following the topic, and the timed records begin.
 func (b *bench) latency() error {
-	records := b.records / 1000
+	records := b.records / 1250
 	run := func(consume func(*topic, *kgo.Client) (sample, error)) (sample, error) {
 		t, err := b.topic(shape{keys: 1000, partitions: 6, size: 200, codec: "none"})
 		if err != nil {

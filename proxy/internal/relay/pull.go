@@ -197,7 +197,8 @@ func (p *puller) watch(ctx context.Context, timer *time.Timer, deadline time.Tim
 		} else if left <= 0 {
 			return nil, nil
 		}
-		timer.Reset(min(left, goneEvery))
+		// All waiting pulls check at the same moments, so an idle process wakes seldom.
+		timer.Reset(min(left, goneEvery-time.Duration(time.Now().UnixNano())%goneEvery))
 		select {
 		case <-ready:
 			if tasks, err := p.take(ctx, nil); len(tasks) > 0 || err != nil {
