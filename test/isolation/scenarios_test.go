@@ -26,8 +26,8 @@ type scale struct {
 }
 
 var small = scale{
-	buffer: 1 * mib, backlog: 16 * mib, valueBytes: 16 * kib,
-	idleKeys: 20_000, failingKeys: 500, busyKeys: 4000, interleaved: 1000, maxReads: 3,
+	buffer: 1 * mib, backlog: 10 * mib, valueBytes: 30 * kib,
+	idleKeys: 10_000, failingKeys: 400, busyKeys: 2500, interleaved: 600, maxReads: 3,
 }
 
 // liveKey is the healthy key of every scenario.
