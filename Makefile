@@ -49,10 +49,10 @@ check: KAFKA_TAGS = kafka,tools
 check: test test-kafka test-tools lint
 
 # Needs Linux, Java, Maven, a C compiler and librdkafka-dev. BENCHFLAGS='-rows skip'
-# measures one row. With KEYFAN_TEST_BROKERS set, bench-speed uses that broker.
+# measures one row. With KEYFAN_TEST_BROKERS set, each uses that broker.
 .PHONY: bench bench-speed bench-quota
 .NOTPARALLEL:
-bench: bench-speed $(if $(BENCHFLAGS),,$(shell grep -oE '^bench-(isolation|quota)' Makefile))
+bench: bench-speed $(if $(BENCHFLAGS),,bench-isolation bench-quota)
 bench-quota:
 	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench Quota -benchtime 1x ./test/throttle
 bench-speed:

@@ -13,7 +13,7 @@ import (
 
 // memoryHeadroom is what the Go runtime may use beyond the buffer before it
 // collects harder: fetches, decompression, requests and garbage.
-const memoryHeadroom = 40 << 20
+const memoryHeadroom = 38 << 20
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
