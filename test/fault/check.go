@@ -108,7 +108,7 @@ func (c *checker) checkOrder(before, record Record) {
 func (c *checker) checkRepeats(runs []Run) {
 	runs = slices.DeleteFunc(slices.Clone(runs), c.heldUp)
 	for i := 1; i < len(runs); i++ {
-		if cause := c.causeOfRepeat(runs[i-1]); cause != "" {
+		if cause := c.causeOfRepeat(runs[i-1], runs[i]); cause != "" {
 			c.Allowed["repeat: "+cause]++
 		} else {
 			c.report(Repeat, "%v after %v", runs[i], runs[i-1])
@@ -116,7 +116,7 @@ func (c *checker) checkRepeats(runs []Run) {
 	}
 }
 
-func (c *checker) causeOfRepeat(before Run) string {
+func (c *checker) causeOfRepeat(before, again Run) string {
 	switch before.Outcome {
 	case Nacked, Released:
 		return "the worker gave the task back"
@@ -126,10 +126,11 @@ func (c *checker) causeOfRepeat(before Run) string {
 		if !before.Sync && c.uncommitted(before.Partition, before.Stopped, before.Answered) {
 			return "acked just before its owner crashed"
 		}
-	case Refused:
-		if c.uncommitted(before.Partition, before.Asked, before.Got) {
-			return "handed out just before its owner crashed"
-		}
+	}
+	// Until its ack is answered, a task is still running.
+	running := before.Outcome == Refused || before.Answered > again.Got
+	if running && c.uncommitted(before.Partition, before.Asked, before.Got) {
+		return "handed out just before its owner crashed"
 	}
 	// An ack that comes this late can still get 200, from an owner that only
 	// knows the task to be finished.

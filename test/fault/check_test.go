@@ -69,6 +69,16 @@ func TestCheckerCatchesEachPlantedFault(t *testing.T) {
 		{"a repeat of an ack long before a crash", func(h *History) { again(h, crash(40*s, 0)) }, Repeat},
 		{"a repeat of an ack after a crash", func(h *History) { again(h, crash(29*s, 0)) }, Repeat},
 		{"a repeat of a sync ack", func(h *History) { h.Runs[1].Sync = true; again(h, crash(31*s, 0)) }, Repeat},
+		{"a repeat of a sync ack for a task handed out as its owner crashed", func(h *History) {
+			h.Runs[1] = run(1, 29*s, 30*s, Acked)
+			h.Runs[1].Sync = true
+			again(h, crash(31*s, 0))
+		}, Repeat},
+		{"the same before that ack was answered", func(h *History) {
+			h.Runs[1] = run(1, 39*s, 40*s, Acked)
+			h.Runs[1].Sync, h.Runs[1].Answered = true, 52*s
+			again(h, crash(41*s, 0))
+		}, ""},
 		{"a repeat of an ack just before a crash", func(h *History) { again(h, crash(31*s, 0)) }, ""},
 		{"a repeat of an ack that Kafka was down for", func(h *History) {
 			again(h, Fault{Kind: KillBroker, From: 29 * s, To: 45 * s}, crash(40*s, 0))
