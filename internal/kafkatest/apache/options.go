@@ -95,17 +95,22 @@ func (c *Cluster) properties(i int) []byte {
 	return out
 }
 
-var portsGiven sync.Map
+// reservations keeps open a UDP socket on each port given out, so that no test
+// process is given the same number again while this one lives.
+var reservations sync.Map
 
 // FreePort finds a loopback port that nothing listens on. It lies below the
 // ephemeral range, so no outgoing connection takes it while its server is down.
 func FreePort() (int, error) {
 	for range 100 {
 		port := 10000 + rand.IntN(22000)
-		if _, given := portsGiven.LoadOrStore(port, true); given {
+		address := fmt.Sprintf("127.0.0.1:%d", port)
+		reservation, err := net.ListenPacket("udp", address)
+		if err != nil {
 			continue
 		}
-		if l, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+		reservations.Store(port, reservation)
+		if l, err := net.Listen("tcp", address); err == nil {
 			return port, l.Close()
 		}
 	}
