@@ -183,14 +183,28 @@ func (c *checker) uncommitted(partition int32, sent, answered Time) bool {
 		if !slices.Contains(crash.Crashed, partition) || sent > crash.From {
 			return false
 		}
-		// No commit lands while the owner stands still or the coordinator is down.
+		// No commit lands while the owner stands still, the coordinator is down, or
+		// a rebalance waits for a leader that has crashed.
 		since := crash.From - commitWindow
+		for _, stall := range c.Stalls {
+			if stall.From < crash.From && stall.To > since && c.followsCrash(stall, crash) {
+				since = min(since, stall.From-commitWindow)
+			}
+		}
 		for _, f := range slices.Backward(c.Faults) {
 			if (f.Kind == KillBroker || f.Kind == Pause && f.Target == crash.Target) && f.From < crash.From && f.To > since {
 				since = min(since, f.From-commitWindow)
 			}
 		}
 		return answered >= since
+	})
+}
+
+// followsCrash reports whether a member that crashed, other than in the given
+// crash, may have been the leader that a stall waited for.
+func (c *checker) followsCrash(stall Span, other Fault) bool {
+	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
+		return (f.Kind == KillSidecar || f.Kind == Freeze) && f.From < other.From && stall.From <= f.From+2*c.SessionTimeout
 	})
 }
 

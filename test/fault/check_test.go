@@ -83,6 +83,14 @@ func TestCheckerCatchesEachPlantedFault(t *testing.T) {
 		{"a repeat of an ack that Kafka was down for", func(h *History) {
 			again(h, Fault{Kind: KillBroker, From: 29 * s, To: 45 * s}, crash(40*s, 0))
 		}, ""},
+		{"a repeat of an ack that waited for a dead leader", func(h *History) {
+			h.Stalls = []Span{{29 * s, 35 * s}}
+			again(h, crash(25*s, 1), crash(34*s, 0))
+		}, ""},
+		{"a repeat of an ack that waited for a live leader", func(h *History) {
+			h.Stalls = []Span{{29 * s, 35 * s}}
+			again(h, crash(34*s, 0))
+		}, Repeat},
 		{"a lease taken from a live worker", func(h *History) { h.Runs[1] = run(1, 21*s, 30*s, Refused); again(h, crash(28*s, 0)) }, Repeat},
 		{"a lease that one crash let run out", func(h *History) { h.Runs[1] = lapsed; again(h, crash(31*s, 0)) }, Repeat},
 		{"an ack that a cut link held up past the lease", func(h *History) {

@@ -45,6 +45,8 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	var producer sync.WaitGroup
 	client := cluster.Client(t, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(250*time.Millisecond))
 	producer.Go(func() { w.produce(producing, client) })
+	admin := cluster.Admin(t)
+	producer.Go(func() { w.watchStalls(producing, admin) })
 	injector := injector{world: w, members: pods}
 	injector.run(*faults)
 	stopProducing()
@@ -91,6 +93,7 @@ func (w *world) judge() {
 	for _, v := range report.Violations {
 		counts["VIOLATION: "+string(v.Breach)]++
 	}
+	counts["stalled rebalances"] = len(h.Stalls)
 	for _, f := range h.Faults {
 		counts["fault: "+string(f.Kind)]++
 		if w.t.Failed() {

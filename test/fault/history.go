@@ -87,6 +87,9 @@ type Fault struct {
 	Crashed []int32
 }
 
+// Span is a stretch of time.
+type Span struct{ From, To Time }
+
 // History is one whole run of the test, which went on until the group was idle.
 type History struct {
 	Lease, SessionTimeout time.Duration
@@ -94,4 +97,7 @@ type History struct {
 	Records []Record
 	Runs    []Run
 	Faults  []Fault
+	// Stalls are when Kafka was seen to wait for the group's leader to finish a
+	// rebalance. It refuses commits meanwhile.
+	Stalls []Span
 }

@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyfan/keyfan/internal/control"
@@ -181,5 +183,25 @@ func (w *world) produce(ctx context.Context, client *kgo.Client) {
 				h.Records = append(h.Records, Record{Place{r.Partition, r.Offset}, string(r.Key), string(r.Value), concurrency})
 			})
 		})
+	}
+}
+
+// watchStalls asks Kafka for the group's state until ctx ends.
+func (w *world) watchStalls(ctx context.Context, admin *kadm.Client) {
+	var stall Span
+	for live := true; live; {
+		live = sleep(ctx, 200*time.Millisecond)
+		asking, cancel := context.WithTimeout(ctx, time.Second)
+		asked := w.now()
+		groups, err := admin.DescribeGroups(asking, w.group.Name)
+		cancel()
+		if err == nil && groups[w.group.Name].State == "CompletingRebalance" {
+			stall = Span{cmp.Or(stall.From, asked), w.now()}
+			continue
+		}
+		if stall.To-stall.From > time.Second {
+			w.note(func(h *History) { h.Stalls = append(h.Stalls, stall) })
+		}
+		stall = Span{}
 	}
 }
