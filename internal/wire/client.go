@@ -279,17 +279,3 @@ func throttle(resp kmsg.Response) time.Duration {
 }
 
 func millis(ms int32) time.Duration { return time.Duration(max(ms, 0)) * time.Millisecond }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	t := time.NewTimer(d)
-	defer t.Stop()
-	select {
-	case <-t.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const (
@@ -117,9 +119,11 @@ func (c *conn) waitOutMute(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(c.pool.client.life, cancel)()
 	if limit := c.muted.Add(maxMute); c.unmuted.After(limit) {
-		return cmp.Or(sleep(ctx, time.Until(limit)), errAgain)
+		wake.After(ctx, time.Until(limit))
+		return cmp.Or(ctx.Err(), errAgain)
 	}
-	return sleep(ctx, d)
+	wake.After(ctx, d)
+	return ctx.Err()
 }
 
 func (c *conn) pickVersion(req kmsg.Request) error {

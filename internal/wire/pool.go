@@ -13,6 +13,8 @@ import (
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 // errAgain asks send to take another connection.
@@ -102,7 +104,7 @@ func (p *pool) send(ctx context.Context, req kmsg.Request, buf *[]byte) (kmsg.Re
 			return nil, errClosed
 		case ctx.Err() != nil:
 		case errors.Is(err, errAgain):
-			_ = sleep(ctx, 200*time.Microsecond) // the loop checks ctx
+			wake.After(ctx, 200*time.Microsecond) // the loop checks ctx
 		case err == nil:
 			return nil, x.err
 		default:

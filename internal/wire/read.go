@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const (
@@ -88,7 +89,8 @@ func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponse
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(Code(resp.ErrorCode), sleep(ctx, min(throttle(resp), maxMute))); err != nil {
+	wake.After(ctx, min(throttle(resp), maxMute))
+	if err := errors.Join(Code(resp.ErrorCode), ctx.Err()); err != nil {
 		return nil, partitionError(err, "Read", r.name, r.partition)
 	}
 	if throttle(resp) > maxMute {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 // patience outlasts the election of a new leader after a broker's crash.
@@ -28,8 +30,8 @@ func (c *Client) retry(ctx context.Context, op func() error) error {
 		} else if time.Since(since) > patience {
 			return err
 		}
-		if stopped := sleep(ctx, pauses.NextBackOff()); stopped != nil {
-			return fmt.Errorf("%w; then %w", err, stopped)
+		if !wake.After(ctx, pauses.NextBackOff()) {
+			return fmt.Errorf("%w; then %w", err, ctx.Err())
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 // A Handler does one task. Returning nil acks it. An error nacks it with the
@@ -105,18 +107,9 @@ func persist(ctx context.Context, call func(context.Context) error) error {
 		once, cancel := context.WithTimeout(ctx, callTimeout)
 		err := call(once)
 		cancel()
-		if !passing(err) || !sleep(ctx, pause.NextBackOff()) {
+		if !passing(err) || !wake.After(ctx, pause.NextBackOff()) {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -151,7 +144,7 @@ func (w *worker) keep(ctx context.Context, task Task) error {
 	// The lease is counted from when the last confirmed extend was sent, which
 	// is never later than where its owner counts from.
 	since := time.Now()
-	for sleep(ctx, time.Until(since.Add(task.Lease/3))) {
+	for wake.After(ctx, time.Until(since.Add(task.Lease/3))) {
 		left, cancel := context.WithDeadline(ctx, since.Add(task.Lease))
 		err := persist(left, func(ctx context.Context) error {
 			since = time.Now()

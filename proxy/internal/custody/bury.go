@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const (
@@ -35,7 +36,7 @@ func (k *Keeper) buryLoop(ctx context.Context) {
 		}
 		k.cfg.Dispatcher.SetWriterStuck(true)
 		k.cfg.Trouble.Note(ctx, buryActivity, err)
-		sleep(ctx, buryRetry)
+		wake.After(ctx, buryRetry)
 	}
 }
 
@@ -63,7 +64,7 @@ func (k *Keeper) bury(ctx context.Context, writer *deadletter.Writer) (failure e
 			}
 		}
 		if len(letters) == 0 {
-			sleep(ctx, 100*time.Millisecond) // out of touch with the group
+			wake.After(ctx, 100*time.Millisecond) // out of touch with the group
 		} else if failure == nil {
 			k.cfg.Trouble.Note(ctx, buryActivity, nil)
 		}

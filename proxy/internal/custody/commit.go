@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 )
@@ -28,7 +29,7 @@ func (k *Keeper) commitLoop(ctx context.Context) {
 		}
 		err := k.commit(ctx)
 		if k.cfg.Trouble.Note(ctx, "committing", err); err != nil {
-			sleep(ctx, commitEvery/4)
+			wake.After(ctx, commitEvery/4)
 		}
 	}
 }

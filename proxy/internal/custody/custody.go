@@ -184,12 +184,3 @@ func acquire(ctx context.Context, lock chan<- struct{}) bool {
 		return false
 	}
 }
-
-// sleep reports whether ctx goes on after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

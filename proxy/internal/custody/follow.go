@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
@@ -42,7 +43,7 @@ func (k *Keeper) follow(ctx context.Context) {
 			}
 		}
 		k.checkFinished()
-		if !sleep(ctx, lookGap) {
+		if !wake.After(ctx, lookGap) {
 			return
 		}
 		select {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 )
 
 func (k *Keeper) pollOverrides(ctx context.Context) {
-	for sleep(ctx, overridesEvery) {
+	for wake.After(ctx, overridesEvery) {
 		k.loadOverrides(ctx)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 )
@@ -40,7 +41,7 @@ func (k *Keeper) Seed(ctx context.Context) error {
 		if errors.Is(err, wire.UnknownTopicOrPartition) && start.Latest {
 			start = Start{Time: time.UnixMilli(0)} // all that it will hold is later than now
 		}
-		if k.cfg.Trouble.Note(ctx, "choosing where to start", err); err == nil || !sleep(ctx, time.Second/2) {
+		if k.cfg.Trouble.Note(ctx, "choosing where to start", err); err == nil || !wake.After(ctx, time.Second/2) {
 			break
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
 
@@ -119,18 +120,11 @@ func (d *Dispatcher) unlock(now time.Time) {
 	d.mu.Unlock()
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // tickBy makes sure of a tick at t or earlier; the zero time asks for nothing.
 func (d *Dispatcher) tickBy(t time.Time) {
 	if !t.IsZero() && t.Before(d.nextTick) {
 		d.nextTick = t
-		signal(d.retime)
+		wake.Signal(d.retime)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -123,7 +124,7 @@ func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Par
 				which = []any{"offset", sel.Offset}
 			}
 			p.Log.Warn(what+" at an operator's request", append(which, "tasks", done.Tasks, "dead", sel.Dead, "reason", sel.Reason)...)
-			signal(d.commitNow)
+			wake.Signal(d.commitNow)
 		}
 	}
 	return sum, nil

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"github.com/keyfan/keyfan/internal/deadletter"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 
@@ -87,7 +88,7 @@ func (d *Dispatcher) TakeDead() (letters []deadletter.Letter, written func([]err
 				at.p.ledger.Written(at.offset, errs[i] == nil)
 			}
 		}
-		signal(d.commitNow)
+		wake.Signal(d.commitNow)
 	}
 }
 

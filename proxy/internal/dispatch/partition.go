@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
@@ -56,7 +57,7 @@ func (d *Dispatcher) Open(src Source, c *checkpoint.Checkpoint, committed int64)
 	}
 	d.partitions = append(d.partitions, p)
 	d.bySlot[slot{src.Redriven, src.Index}] = p
-	signal(d.commitNow)
+	wake.Signal(d.commitNow)
 	return p
 }
 
@@ -89,10 +90,10 @@ func (p *Partition) announce() {
 		return
 	}
 	if p.ledger.Thirsty() {
-		signal(p.thirst)
+		wake.Signal(p.thirst)
 	}
 	if p.ledger.HasDead() {
-		signal(p.d.dead)
+		wake.Signal(p.d.dead)
 	}
 	p.d.tickBy(p.ledger.Due())
 	if losses := p.ledger.TakeLosses(); losses != (ledger.Losses{}) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -36,7 +37,7 @@ func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, 
 				unsaved[p], urgent = p.ledger.Version(), true
 			}
 			if urgent {
-				signal(d.commitNow)
+				wake.Signal(d.commitNow)
 			}
 		}
 	}

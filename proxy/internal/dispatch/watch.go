@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -23,7 +24,7 @@ func (d *Dispatcher) Watch(want work.Want) (ready <-chan struct{}, stop func()) 
 	defer d.unlock(now)
 	element := d.watchers.PushBack(w)
 	if found, _ := d.newSurvey(now).finds(w); found {
-		signal(w.ready)
+		wake.Signal(w.ready)
 	}
 	return w.ready, func() {
 		now := d.lock()
@@ -83,7 +84,7 @@ func (d *Dispatcher) wakeWatcher(now time.Time) {
 	for e := d.watchers.Front(); e != nil; e = e.Next() {
 		if w := watcherOf(e); len(w.ready) == 0 {
 			if found, _ := v.finds(w); found {
-				signal(w.ready)
+				wake.Signal(w.ready)
 				d.watchers.MoveToBack(e)
 				return
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -75,7 +76,7 @@ func (j *commitJob) fail(err error) {
 
 func (m *Member) deliver(ctx context.Context, t *term, job *commitJob) {
 	giveUp := time.Now().Add(t.session)
-	for live := ctx.Err() == nil; live; live = sleep(ctx, commitPause) {
+	for live := ctx.Err() == nil; live; live = wake.After(ctx, commitPause) {
 		at, since := t.ownership(job.parts)
 		job.fail(ErrNotOwner)
 		job.open = slices.DeleteFunc(job.open, func(i int) bool { return since[i] == noGeneration || since[i] != job.since[i] })

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (f *fleet) holdCommit(offset int64) (arrived <-chan struct{}, release func(
 	f.t.Cleanup(release)
 	answer(f, kmsg.OffsetCommit, func(req *kmsg.OffsetCommitRequest) kmsg.Response {
 		if req.Topics[0].Partitions[0].Offset == offset {
-			signal(seen)
+			wake.Signal(seen)
 			f.Fake.SleepControl(func() { <-released })
 		}
 		return nil
@@ -95,7 +96,7 @@ func TestALateCommitNeverGoesOutUnderANewerGeneration(t *testing.T) {
 		if req.MemberID != id {
 			return nil
 		}
-		signal(arrived)
+		wake.Signal(arrived)
 		return &kmsg.OffsetCommitResponse{Topics: []kmsg.OffsetCommitResponseTopic{{
 			Topic: f.topic, Partitions: []kmsg.OffsetCommitResponseTopicPartition{{ErrorCode: int16(wire.RebalanceInProgress)}},
 		}}}

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -44,7 +45,7 @@ func (m *Member) rejoin(t *term, joined chan<- View) {
 			if !moved(err) || !t.fresh(time.Now()) {
 				m.note("coordinator", err)
 			}
-			sleep(t.ctx, pauses.NextBackOff())
+			wake.After(t.ctx, pauses.NextBackOff())
 		}
 	}
 }
@@ -89,7 +90,7 @@ func (m *Member) joinAndSync(t *term, claims []Partition) (View, error) {
 	}
 	t.confirm(sent, true)
 	t.update(func(at *standing) { at.synced, at.joining, at.moving = join.Generation, false, p.moving })
-	signal(t.beat)
+	wake.Signal(t.beat)
 	return View{Generation: join.Generation, Self: join.MemberID, Members: p.members, Owners: p.owners, Partitions: p.sizes}, nil
 }
 
@@ -177,7 +178,7 @@ func (m *Member) leave(ctx context.Context, t *term) {
 	defer cancel()
 	for {
 		_, err := call(ctx, &m.coordinator, leaveTimeout, req, func(r *kmsg.LeaveGroupResponse) int16 { return r.ErrorCode })
-		if moved(err) && sleep(ctx, quickBeat) {
+		if moved(err) && wake.After(ctx, quickBeat) {
 			continue
 		}
 		if err != nil && !errors.Is(err, wire.UnknownMemberID) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -89,9 +90,9 @@ func (m *Member) Run(ctx context.Context) error {
 			return err
 		case errors.Is(err, errForeign):
 			m.note("group", err)
-			sleep(ctx, topicInterval)
+			wake.After(ctx, topicInterval)
 		default:
-			sleep(ctx, quickBeat)
+			wake.After(ctx, quickBeat)
 		}
 	}
 	return nil
@@ -237,13 +238,4 @@ func linger(ctx context.Context, d time.Duration) (context.Context, context.Canc
 		stop()
 		cancel()
 	}
-}
-
-// sleep waits, and says whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -250,7 +251,7 @@ func TestARefusedSessionTimeoutEndsRun(t *testing.T) {
 func (f *fleet) foreignConsumer(opts ...kgo.Opt) *kgo.Client {
 	assigned := make(chan struct{}, 1)
 	client := f.Client(f.t, append(opts, kgo.ConsumerGroup(f.group), kgo.ConsumeTopics(f.topic),
-		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { signal(assigned) }))...)
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { wake.Signal(assigned) }))...)
 	f.until("the other consumer", func() bool { return len(assigned) > 0 })
 	return client
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const noGeneration = -1
@@ -106,7 +108,7 @@ func (t *term) fresh(now time.Time) bool {
 	return safeFor > 0 && now.Sub(t.began) < safeFor && t.ctx.Err() == nil
 }
 
-func (t *term) rejoin() { signal(t.due) }
+func (t *term) rejoin() { wake.Signal(t.due) }
 
 // take adds the new partitions of a share, and lists them and those that the
 // share lacks. The latter stay owned until release.
@@ -157,11 +159,4 @@ func (t *term) ownership(parts []Partition) (standing, []int32) {
 		since[i] = generation
 	}
 	return t.at, since
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

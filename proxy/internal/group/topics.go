@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -47,7 +48,7 @@ func (s *topicSizes) assignedBy() map[string]int {
 // watchTopics reports a topic that cannot be read. In the leader, it starts a
 // rebalance when a topic appears, grows or goes.
 func (m *Member) watchTopics(t *term) {
-	for live := true; live; live = sleep(t.ctx, topicInterval) {
+	for live := true; live; live = wake.After(t.ctx, topicInterval) {
 		ctx, cancel := context.WithTimeout(t.ctx, requestTimeout)
 		at, basis := t.standing(), m.topics.assignedBy()
 		own, ownKnown, err := m.topics.size(ctx, m.cfg.Topic)

@@ -15,6 +15,7 @@ import (
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 )
@@ -117,7 +118,7 @@ func (b *broker) pace(ctx context.Context, read backpressure.Read, most int) (si
 			}
 		}
 		b.paceMu.Unlock()
-		if wait <= 0 || !sleep(ctx, wait, nil) {
+		if wait <= 0 || !wake.After(ctx, wait) {
 			return size
 		}
 	}

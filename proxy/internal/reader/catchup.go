@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 const (
@@ -34,7 +35,7 @@ func (b *broker) catchupLoop(ctx context.Context) {
 		case moved:
 			retry = firstRetry
 		case unserved:
-			sleep(ctx, retry, nil)
+			wake.After(ctx, retry)
 			retry = min(2*retry, lastRetry)
 		default:
 			retry = firstRetry

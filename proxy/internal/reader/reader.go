@@ -16,6 +16,7 @@ import (
 	"github.com/keyfan/keyfan/filter"
 	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
@@ -103,7 +104,7 @@ func (r *Reader) Route(p *dispatch.Partition, route wire.Partition) {
 		r.loops.Go(func() { b.catchupLoop(r.ctx) })
 	}
 	p.NotifyThirst(b.thirst)
-	signal(b.changed)
+	wake.Signal(b.changed)
 }
 
 // Drop stops reading a partition.
@@ -132,23 +133,4 @@ func (r *Reader) Describe(m *status.Member) {
 	for _, id := range slices.Sorted(maps.Keys(r.brokers)) {
 		m.Brokers = append(m.Brokers, r.brokers[id].describe())
 	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep waits for d, or until wake receives, and reports whether ctx goes on.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-wake:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }

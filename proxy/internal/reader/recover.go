@@ -9,6 +9,7 @@ import (
 
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/internal/wire"
 )
 
@@ -50,7 +51,7 @@ func (b *broker) note(ctx context.Context, read backpressure.Read, t *target, er
 		delay = lookAgain
 		fallthrough
 	default:
-		signal(b.cfg.Stale)
+		wake.Signal(b.cfg.Stale)
 	}
 
 	b.mu.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 )
 
@@ -59,7 +60,7 @@ func (b *broker) scanLoop(ctx context.Context) {
 				scanning.Wait()
 				buffers, wait = [2][]byte{}, time.Hour
 			}
-			sleep(ctx, wait, b.changed)
+			wake.On(ctx, b.changed, wait)
 			continue
 		}
 

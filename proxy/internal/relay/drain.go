@@ -3,6 +3,8 @@ package relay
 import (
 	"context"
 	"time"
+
+	"github.com/keyfan/keyfan/internal/wake"
 )
 
 // Drain stops or resumes the handing out of tasks to this pod's workers. Peers
@@ -10,7 +12,7 @@ import (
 func (r *Relay) Drain(on bool) {
 	if r.held.setDraining(on) {
 		r.cfg.Log.Info("drain changed", "draining", on)
-		signal(r.review)
+		wake.Signal(r.review)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -165,7 +166,7 @@ func (h *held) waitIdle(ctx context.Context) error {
 		}
 		select {
 		case <-emptied:
-			sleep(ctx, 5*time.Millisecond) // One sweep for a burst of acks.
+			wake.After(ctx, 5*time.Millisecond) // One sweep for a burst of acks.
 		case <-expired:
 		case <-ctx.Done():
 			return ctx.Err()

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/peer"
 )
@@ -84,14 +85,14 @@ func (r *Relay) monitor(l *link) {
 			failedAt = began
 		}
 		if l.up.Swap(err == nil) != (err == nil) {
-			signal(r.review)
+			wake.Signal(r.review)
 		}
 		if err != nil {
 			failed := time.Since(failedAt)
 			if failed >= cutAfter && l.life.Err() == nil && l.cut.Swap(&err) == nil {
 				log.Warn("a peer is cut off: "+effect+"; check --peer-advertise and network policies", "error", err)
 			}
-			sleep(l.life, min(20*time.Millisecond+failed/2, time.Second))
+			wake.After(l.life, min(20*time.Millisecond+failed/2, time.Second))
 			continue
 		}
 		greet()

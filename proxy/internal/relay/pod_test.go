@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/linktest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -51,7 +52,7 @@ func (d *dispatcher) add(partition int32, n int) {
 func (d *dispatcher) push(task work.Task) {
 	d.ready = append(d.ready, task)
 	for watcher := range d.watchers {
-		signal(watcher)
+		wake.Signal(watcher)
 	}
 }
 
@@ -105,7 +106,7 @@ func (d *dispatcher) Watch(work.Want) (<-chan struct{}, func()) {
 	defer d.mu.Unlock()
 	watcher := make(chan struct{}, 1)
 	if d.watchers[watcher] = true; len(d.ready) > 0 {
-		signal(watcher)
+		wake.Signal(watcher)
 	}
 	return watcher, func() { locked(d, func() bool { delete(d.watchers, watcher); return true }) }
 }

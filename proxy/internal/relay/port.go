@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/peer"
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -133,7 +134,7 @@ func (r *Relay) hostTowardBrokers(ctx context.Context) (string, error) {
 		if first && ctx.Err() == nil {
 			r.cfg.Log.Warn("no route to a broker: check --brokers; still trying", "error", err)
 		}
-		if !sleep(ctx, time.Second) {
+		if !wake.After(ctx, time.Second) {
 			return "", ctx.Err()
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -107,7 +108,7 @@ func (p *puller) claim(ctx context.Context, l *lead) ([]work.Task, error) {
 	tasks, err := l.client.Take(call, p.Take)
 	slow.Stop()
 	if err != nil && ctx.Err() == nil {
-		signal(l.doubt)
+		wake.Signal(l.doubt)
 	}
 	size := 0
 	for i := range tasks {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/peer"
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -93,7 +94,7 @@ func (r *Relay) SetView(view group.View) {
 	for _, l := range added {
 		r.loops.Go(func() { r.monitor(l) })
 	}
-	signal(r.review)
+	wake.Signal(r.review)
 }
 
 // Close ends waiting calls and closes the peer port.
@@ -106,22 +107,4 @@ func (r *Relay) Close() {
 	}
 	r.port.close()
 	r.loops.Wait()
-}
-
-// signal leaves a wake-up in a channel of capacity one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -85,7 +86,7 @@ func (s *scout) leave() {
 
 func (s *scout) passOn() {
 	if slices.ContainsFunc(s.leads, func(l *lead) bool { return l.ready }) {
-		signal(s.word)
+		wake.Signal(s.word)
 	}
 }
 
@@ -152,7 +153,7 @@ func (s *scout) heard(l *lead) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l.ready = true
-	signal(s.word)
+	wake.Signal(s.word)
 }
 
 // await starts the one long poll for a lead, unless it runs or has no purpose.
@@ -199,7 +200,7 @@ func (s *scout) listen(l *lead, delay time.Duration) {
 
 // poll returns true on word from the peer, and false once ctx ends.
 func (s *scout) poll(ctx context.Context, l *lead, delay time.Duration) bool {
-	for sleep(ctx, delay) {
+	for wake.After(ctx, delay) {
 		delay = min(2*delay+10*time.Millisecond, 250*time.Millisecond)
 		if l.failing.Load() {
 			continue
@@ -211,7 +212,7 @@ func (s *scout) poll(ctx context.Context, l *lead, delay time.Duration) bool {
 		case err == nil:
 			delay = 0
 		case ctx.Err() == nil:
-			signal(l.doubt)
+			wake.Signal(l.doubt)
 		}
 	}
 	return false
@@ -231,7 +232,7 @@ func (s *scout) probe(ctx context.Context) <-chan struct{} {
 			if ready, _ := l.client.Await(ctx, s.want, 0); ready {
 				s.heard(l)
 			} else if ctx.Err() == context.DeadlineExceeded {
-				signal(l.doubt)
+				wake.Signal(l.doubt)
 			}
 		})
 	}

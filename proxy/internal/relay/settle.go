@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -110,7 +111,7 @@ func (r *Relay) ask(ctx context.Context, t *routes, owner *link, s work.Settle) 
 		answers = slices.Repeat([]work.Answer{{Verdict: work.Lost}}, len(s.IDs))
 	default:
 		if answers, err = owner.client.Settle(ctx, s); err != nil && !callersFault(err) {
-			signal(owner.doubt)
+			wake.Signal(owner.doubt)
 		}
 	}
 	if err != nil {
