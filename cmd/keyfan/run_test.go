@@ -151,7 +151,7 @@ func TestRunExitsAtASecondSignal(t *testing.T) {
 
 func TestRunLimitsMemoryUnlessTheUserDoes(t *testing.T) {
 	p := newPod(t)
-	for variable, want := range map[string]int64{"off": debug.SetMemoryLimit(-1), "": 1064 << 20} {
+	for variable, want := range map[string]int64{"off": debug.SetMemoryLimit(-1), "": (1024 + 38) << 20} {
 		t.Setenv("GOMEMLIMIT", variable)
 		sidecar := p.run("--buffer=1GiB")
 		if got := debug.SetMemoryLimit(-1); got != want {
