@@ -166,7 +166,7 @@ func (p *Partition) gate(index int, hash uint64, key string, running int, now ti
 	}
 	var own backpressure.Limit
 	if keyRate > 0 {
-		own = d.keyRates.Of(rateKey{slot{p.Redriven, p.Index}, hash}, keyRate)
+		own = d.keyRates.Of(rateKey{slotOf(p.Redriven, p.Index), hash}, keyRate)
 	}
 	if _, retry := own.Allow(now, 0); !retry.IsZero() {
 		return retry, false

@@ -19,9 +19,13 @@ type Source struct {
 }
 
 // slot is a Source as a task id names it, less the topic's id.
-type slot struct {
-	redriven bool
-	index    int32
+type slot int32
+
+func slotOf(redriven bool, index int32) slot {
+	if redriven {
+		return slot(^index)
+	}
+	return slot(index)
 }
 
 // Partition is one owned partition. Once it is closed, its methods do nothing.
@@ -56,7 +60,7 @@ func (d *Dispatcher) Open(src Source, c *checkpoint.Checkpoint, committed int64)
 		ledger: d.buffer.Restore(now, c), committed: committed, stop: math.MaxInt64, stopStamp: math.MaxInt64,
 	}
 	d.partitions = append(d.partitions, p)
-	d.bySlot[slot{src.Redriven, src.Index}] = p
+	d.bySlot[slotOf(src.Redriven, src.Index)] = p
 	wake.Signal(d.commitNow)
 	return p
 }
@@ -79,7 +83,7 @@ func (p *Partition) Close() {
 	p.ledger.Close()
 	p.ledger, p.frozen = nil, true
 	d.partitions = slices.DeleteFunc(d.partitions, func(each *Partition) bool { return each == p })
-	delete(d.bySlot, slot{p.Redriven, p.Index})
+	delete(d.bySlot, slotOf(p.Redriven, p.Index))
 	d.announceCommit()
 	d.pause.end(now)
 }

@@ -44,6 +44,9 @@ func (d *Dispatcher) Take(_ context.Context, t work.Take) ([]work.Task, error) {
 	live, unlimited := 0, false
 	for _, s := range streams {
 		d.gather(now, s, t.Key)
+		for _, p := range s.sources {
+			p.ledger.Prefetch(s.index, t.Max/len(s.sources)/len(streams))
+		}
 		live += min(len(s.sources), 1)
 		unlimited = unlimited || s.allowed > 0
 	}

@@ -24,7 +24,7 @@ func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, 
 	now := d.lock()
 	fresh := d.cfg.Fresh(now)
 	for i, id := range s.IDs {
-		p := d.bySlot[slot{id.Redriven, id.Partition}]
+		p := d.bySlot[slotOf(id.Redriven, id.Partition)]
 		switch {
 		case p == nil || p.frozen || !fresh:
 			answers[i].Verdict = work.Later

@@ -25,9 +25,9 @@ type Buffer struct {
 	// Records can be dropped and read again; the books (lanes and open tasks)
 	// mostly cannot, so they get half of the limit at most.
 	records, books *backpressure.Budget
-	cursors        int         // parked lanes, as last counted
-	unleased       []int64     // by stream: the open tasks that are not running
-	spare          []*openTask // zeroed, for reuse
+	cursors        int     // parked lanes, as last counted
+	unleased       []int64 // by stream: the open tasks that are not running
+	spare          spares
 
 	// Outcomes counts by stream.
 	Outcomes []status.Outcomes

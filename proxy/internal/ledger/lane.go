@@ -23,9 +23,10 @@ type lane struct {
 	running     int         // those that are leased
 	resting     int         // those that are retrying or dying
 
-	queue []task // not started, by offset
-	bytes int64  // the cost of queue
-	front int64  // the offset of queue[0], which is seldom in the CPU's cache
+	queue   []task // not started, by offset
+	backing []task // the array that queue moves along in, or nil
+	bytes   int64  // the cost of queue
+	front   int64  // the offset of queue[0], which is seldom in the CPU's cache
 
 	// Its records in [tail, end) follow the queue and are in Kafka only.
 	tail, end int64
@@ -59,6 +60,22 @@ func (l *Ledger) name(n *lane, key []byte) {
 		n.key, n.named = string(key), true
 		l.charge(n.stream, 0, int64(len(key)))
 	}
+}
+
+// enqueue adds a task at the back. A queue that has come to the end of its array
+// moves to the front again, where it would fill a fair part of it.
+func (n *lane) enqueue(t task) {
+	if length, room := len(n.queue), cap(n.backing); length == cap(n.queue) {
+		if room/4 <= length && length < room*3/4 {
+			copy(n.backing[:length], n.queue)
+			clear(n.backing[length:room])
+			n.queue = n.backing[:length]
+		} else {
+			n.queue = slices.Grow(n.queue, 1)
+			n.backing = n.queue
+		}
+	}
+	n.queue = append(n.queue, t)
 }
 
 func (n *lane) linkAfter(o *openTask) **openTask {

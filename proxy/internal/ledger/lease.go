@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"math"
+	"runtime"
 	"time"
 
 	"github.com/keyfan/keyfan/internal/batch"
@@ -24,7 +25,7 @@ type Pull struct {
 	Gate   Gate // nil for no limits
 }
 
-// Grant is a task under a new lease.
+// Grant is a task under a new lease. Its record is valid until that lease is acked.
 type Grant struct {
 	batch.Record
 	Hash    uint64
@@ -65,6 +66,19 @@ func (l *Ledger) next(s *stream, key []byte) *lane {
 		return nil
 	}
 	return n
+}
+
+// Prefetch loads the next tasks of a stream into the CPU's cache. Each has
+// waited long and is cold, and in one tight loop the misses overlap.
+func (l *Ledger) Prefetch(stream, tasks int) {
+	ready := &l.streams[stream].ready
+	var sum int64
+	for n, left := ready.front, min(tasks, ready.len); left > 0; n, left = n.after, left-1 {
+		for i := range min(len(n.queue), 2) {
+			sum += n.queue[i].offset
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // overrunHold is how long a failing key waits while too many tasks have failed.
@@ -131,8 +145,14 @@ func (l *Ledger) Settle(now time.Time, id work.ID, s *work.Settle) (answer work.
 	switch {
 	case s.Verb == work.Ack:
 		outcomes.Acked++
+		// The worker has the id of the task's only lease, so the only reply that
+		// reads its record has been written.
+		unshared := o.state == checkpoint.Leased && !o.reissued && !o.inherited
 		l.finish(o)
 		urgent = ran >= longTask || o.inherited
+		if unshared {
+			l.buffer.recycleData(o.data)
+		}
 		l.recycle(o)
 	case o.state != checkpoint.Leased:
 		if o.ended != s.Verb { // else it is the same call again

@@ -137,7 +137,7 @@ func (l *Ledger) dropQueue(n *lane, keep int) int64 {
 	for i := range dropped {
 		bytes += dropped[i].cost()
 	}
-	n.queue = append([]task(nil), n.queue[:keep]...)
+	n.queue, n.backing = append([]task(nil), n.queue[:keep]...), nil
 	n.bytes -= bytes
 	l.charge(n.stream, -bytes, 0)
 	return int64(len(dropped))

@@ -198,7 +198,7 @@ func (l *Ledger) reload(o *openTask, m *batch.Match) {
 	l.name(n, m.Key)
 	o.timestamp, n.served = m.Timestamp, l.passes
 	if l.buffer.room(n.stream, l.buffer.limit(l.dueTask(o)), false) > 0 {
-		o.task = newTask(&m.Record)
+		o.task = l.buffer.newTask(&m.Record)
 		l.charge(n.stream, o.cost(), 0)
 		l.pass.took += o.cost()
 		l.setState(o, o.state)

@@ -95,9 +95,9 @@ func (l *Ledger) known(m *batch.Match) bool {
 
 // push adds a record to the end of a lane's queue, and returns its cost.
 func (l *Ledger) push(n *lane, r *batch.Record) int64 {
-	t := newTask(r)
+	t := l.buffer.newTask(r)
 	l.name(n, r.Key)
-	if n.queue = append(n.queue, t); len(n.queue) == 1 {
+	if n.enqueue(t); len(n.queue) == 1 {
 		n.front = t.offset
 	}
 	n.bytes += t.cost()

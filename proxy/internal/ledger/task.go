@@ -24,14 +24,14 @@ type task struct {
 	keyLen, valueLen  int32  // -1 for null
 }
 
-func newTask(r *batch.Record) task {
+func (b *Buffer) newTask(r *batch.Record) task {
 	length := func(b []byte) int32 {
 		if b == nil {
 			return -1
 		}
 		return int32(len(b))
 	}
-	data := slices.Grow([]byte{}, len(r.Key)+len(r.Value)+len(r.Headers))
+	data := b.newData(len(r.Key) + len(r.Value) + len(r.Headers))
 	data = append(append(append(data, r.Key...), r.Value...), r.Headers...)
 	return task{r.Offset, r.Timestamp, data, length(r.Key), length(r.Value)}
 }
@@ -94,7 +94,7 @@ func (l *Ledger) start(n *lane) *openTask {
 	t := n.queue[0]
 	n.queue[0], n.queue = task{}, n.queue[1:]
 	if len(n.queue) == 0 {
-		n.queue = nil
+		n.queue, n.backing = nil, nil
 	} else {
 		n.front = n.queue[0].offset
 	}
@@ -103,27 +103,6 @@ func (l *Ledger) start(n *lane) *openTask {
 	o := l.buffer.newOpenTask()
 	o.task = t
 	return l.adopt(n, o)
-}
-
-// maxSpare is how many acked tasks are kept for reuse.
-const maxSpare = 1024
-
-func (b *Buffer) newOpenTask() *openTask {
-	last := len(b.spare) - 1
-	if last < 0 {
-		return new(openTask)
-	}
-	o := b.spare[last]
-	b.spare[last], b.spare = nil, b.spare[:last]
-	return o
-}
-
-// recycle takes a task that has been removed, unless a pass may still list it.
-func (l *Ledger) recycle(o *openTask) {
-	if b := l.buffer; l.pass == nil && len(b.spare) < maxSpare {
-		*o = openTask{}
-		b.spare = append(b.spare, o)
-	}
 }
 
 // adopt links a task into its lane, in no state yet: setState or finish must follow.
