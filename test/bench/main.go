@@ -53,7 +53,7 @@ func main() {
 	}
 	o := options{brokers: os.Getenv("KEYFAN_TEST_BROKERS")}
 	chosen := flag.String("rows", strings.Join(names, ","), "what to measure")
-	flag.IntVar(&o.runs, "runs", 5, "runs of each program; the slow clients get every other one")
+	flag.IntVar(&o.runs, "runs", 9, "runs of each program; the slow clients get every other one")
 	flag.IntVar(&o.records, "records", 5_000_000, "records in the topic that is skipped; all other amounts follow from it")
 	flag.StringVar(&o.keyfan, "keyfan", "", "the binary to measure, in place of a build of this tree")
 	flag.StringVar(&o.before, "before", "", "another keyfan binary to run in turn with it, to judge a change")
