@@ -1,6 +1,6 @@
 # Flags for every test run, such as TESTFLAGS='-race -run Drain'.
 TESTFLAGS ?=
-# kafka,tools adds to test-kafka the tests that need other programs as well.
+# kafka,tools adds the tests of test-tools to test-kafka, and those that need both.
 KAFKA_TAGS ?= kafka
 
 # $(call tagged,TAG) lists the packages that have a test file behind a build tag.
@@ -20,7 +20,7 @@ test:
 
 # Needs Java, Maven and kcat. Fetches Apache Kafka once, and starts it.
 test-kafka:
-	go run ./internal/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,kafka))
+	go run ./internal/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
 
 # Needs the programs that .ci/run lists.
 test-tools:
@@ -46,7 +46,7 @@ lint:
 	mypy --strict --cache-dir /dev/null examples/workers/python
 
 check: KAFKA_TAGS = kafka,tools
-check: test test-kafka test-tools lint
+check: test test-kafka lint
 
 # Needs Linux, Java, Maven, a C compiler and librdkafka-dev. BENCHFLAGS='-rows skip'
 # measures one row. With KEYFAN_TEST_BROKERS set, each uses that broker.
