@@ -76,9 +76,14 @@ func (d *directConn) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (d *directConn) Write(b []byte) (written int, err error) {
-	for n := 0; written < len(b) && err == nil; written += n {
-		n, err = d.out.move(d.Conn, b[written:])
+func (d *directConn) Write(b []byte) (int, error) {
+	written := 0
+	for written < len(b) {
+		n, err := d.out.move(d.Conn, b[written:])
+		if err != nil {
+			return written, err
+		}
+		written += n
 	}
-	return written, err
+	return written, nil
 }
