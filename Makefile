@@ -18,7 +18,7 @@ build:
 test:
 	go test $(TESTFLAGS) ./...
 
-# Needs Java, Maven and kcat. Fetches Apache Kafka once, and starts it.
+# Needs Java, Maven, kcat and curl. Fetches Apache Kafka once, and starts it.
 test-kafka:
 	go run ./internal/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
 

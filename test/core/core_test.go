@@ -112,8 +112,3 @@ func commitFor(t *testing.T, g *rig.Group, commit kadm.Offset) {
 	offsets.Add(commit)
 	check(t, g.Kafka.Admin(t).CommitAllOffsets(t.Context(), g.Name, offsets))
 }
-
-// curl is the arguments that post a body to a route of the worker API.
-func curl(socket, route, body string) []string {
-	return []string{"-sS", "--fail-with-body", "--noproxy", "*", "--unix-socket", socket, "--data-raw", body, "http://keyfan/v1/" + route}
-}
