@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// goneEvery is how often a waiting pull checks that its worker is there.
-	goneEvery = 250 * time.Millisecond
+	// goneEvery is how often a waiting pull checks that its worker is there. This
+	// only ends the pull: each take checks too.
+	goneEvery = time.Second
 	// probeFor is how long peers have to say whether they have work, for a pull
 	// whose wait is shorter than that.
 	probeFor = 500 * time.Millisecond
