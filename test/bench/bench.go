@@ -55,7 +55,11 @@ func (b *bench) build() error {
 	commands := [][]string{{"go", "build", "-o", b.dir, "./test/bench/peers/..."}}
 	if b.keyfan == "" {
 		b.keyfan = b.program("keyfan")
-		commands = append(commands, []string{"env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", b.keyfan, "./cmd/keyfan"}) // as released
+		// As released and installed: the file that the linker wrote can map 2 MiB more than a copy.
+		linked := b.program("linked")
+		commands = append(commands,
+			[]string{"env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", linked, "./cmd/keyfan"},
+			[]string{"cp", linked, b.keyfan})
 	}
 	if !b.peersOff {
 		commands = append(commands, []string{"cc", "-O2", "-o", b.program("rdkafka"), "test/bench/peers/rdkafka/main.c", "-lrdkafka"})
