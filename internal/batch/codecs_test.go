@@ -98,8 +98,15 @@ func TestBatchesFromFranzGoThroughABroker(t *testing.T) {
 			}
 			data := resp.Topics[0].Partitions[0].RecordBatches
 			wantRecords(t, data, awkward())
-			if len(data) < 61 || int(data[22]&7) != i {
-				t.Error("the batch does not have that codec")
+			// The producer may split the records, and compresses only what shrinks: the last one.
+			var last kmsg.RecordBatch
+			for ; len(data) > 0; data = data[12+last.Length:] {
+				if err := last.ReadFrom(data); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if got := int(last.Attributes & 7); got != i {
+				t.Errorf("the last batch has codec %d, want %d", got, i)
 			}
 		})
 	}
