@@ -2,7 +2,6 @@ version: "2"
 
 run:
   build-tags: [kafka, tools, release]
-  timeout: 10m
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
