@@ -7,7 +7,7 @@ KAFKA_TAGS ?= kafka
 # on_kafka lists those whose tests use kafkatest.
 tests = go list -tags '$(1)' -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFiles}}' ./...
 tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut -d' ' -f1 | uniq)
-on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/internal/kafkatest[] ].*|\1|p')
+on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/test/kafkatest[] ].*|\1|p')
 
 .PHONY: build test test-kafka test-tools test-release dist lint check
 
@@ -20,7 +20,7 @@ test:
 
 # Needs Java, Maven, kcat and curl. Fetches Apache Kafka once, and starts it.
 test-kafka:
-	go run ./internal/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
+	go run ./test/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
 
 # Needs the programs that .ci/run lists.
 test-tools:
@@ -54,14 +54,14 @@ check: test test-kafka lint
 .NOTPARALLEL:
 bench: bench-speed $(if $(BENCHFLAGS),,bench-isolation bench-quota)
 bench-quota:
-	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench Quota -benchtime 1x ./test/throttle
+	$(if $(KEYFAN_TEST_BROKERS),,go run ./test/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench Quota -benchtime 1x ./test/throttle
 bench-speed:
-	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go run ./test/bench $(BENCHFLAGS)
+	$(if $(KEYFAN_TEST_BROKERS),,go run ./test/kafkatest/withkafka -fast --) go run ./test/bench $(BENCHFLAGS)
 
 # The isolation scenarios at full size, on Apache Kafka. Needs Linux and 2 GiB of disk.
 .PHONY: bench-isolation
 bench-isolation:
-	$(if $(KEYFAN_TEST_BROKERS),,go run ./internal/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/isolation
+	$(if $(KEYFAN_TEST_BROKERS),,go run ./test/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/isolation
 
 # The long fault test, on three brokers of its own. FAULTFLAGS='-seed 7 -keep DIR'
 # chooses other faults, and keeps the history and the logs.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/keyfan/keyfan/internal/pattern"
+	"github.com/keyfan/keyfan/filter/pattern"
 )
 
 // FromProcessKeyFilter turns the value of the PROCESS_KEY_FILTER variable into

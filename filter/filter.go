@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/pattern"
+	"github.com/keyfan/keyfan/filter/pattern"
 )
 
 // Pattern selects records by key.

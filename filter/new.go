@@ -10,7 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/keyfan/keyfan/internal/pattern"
+	"github.com/keyfan/keyfan/filter/pattern"
 )
 
 const (

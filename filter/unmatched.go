@@ -7,7 +7,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/keyfan/keyfan/internal/pattern"
+	"github.com/keyfan/keyfan/filter/pattern"
 )
 
 // These bound the work of Unmatched.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/keyfan/keyfan/filter"
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // Config is everything that a sidecar can be told. Begin with DefaultConfig,

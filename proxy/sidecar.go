@@ -6,15 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/version"
-	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/custody"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/reader"
-	"github.com/keyfan/keyfan/proxy/internal/relay"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
 
@@ -31,8 +30,8 @@ type sidecar struct {
 	dispatcher *dispatch.Dispatcher
 	reader     *reader.Reader
 	keeper     *custody.Keeper
-	relay      *relay.Relay
 	patterns   *patternWatch
+	serving
 
 	mu       sync.Mutex
 	draining bool
@@ -61,14 +60,9 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 
 	s.dispatcher = dispatch.New(dispatch.Config{
 		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
-		DeadLetters: cfg.DeadLetterTopic != "", Fresh: s.fresh, Describe: s.describe, Log: cfg.Logger,
+		DeadLetters: cfg.DeadLetterTopic != "", Fresh: s.fresh, Log: cfg.Logger,
 	})
-	s.relay, err = relay.New(relay.Config{
-		Local: s.dispatcher, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Name: cfg.Name,
-		Brokers: cfg.Brokers, PeerListen: cfg.PeerListen, PeerAdvertise: cfg.PeerAdvertise,
-		SessionTimeout: cfg.SessionTimeout, HandOver: s.handOver, Log: cfg.Logger,
-	})
-	if err != nil {
+	if err = s.openRelay(); err != nil {
 		return nil, err
 	}
 	stale := make(chan struct{}, 1)

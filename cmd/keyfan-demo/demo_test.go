@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/workload"
 	"github.com/keyfan/keyfan/proxy/client"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // screen is the demo's output, which the test reads while it is written.

@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/keyfan/keyfan/cmd/internal/coverage"
+	"github.com/keyfan/keyfan/cmd/internal/settings"
+	"github.com/keyfan/keyfan/cmd/internal/survey"
 	"github.com/keyfan/keyfan/filter"
-	"github.com/keyfan/keyfan/internal/coverage"
-	"github.com/keyfan/keyfan/internal/settings"
-	"github.com/keyfan/keyfan/internal/survey"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/text"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 func newCheckCommand() *cobra.Command {

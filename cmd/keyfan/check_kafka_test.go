@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 func TestCheckNamesMissingACLs(t *testing.T) {

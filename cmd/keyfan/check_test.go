@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // groupFile writes a settings file, and returns its path after a space.

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/keyfan/keyfan/filter/pattern"
 	"github.com/keyfan/keyfan/internal/deadletter"
-	"github.com/keyfan/keyfan/internal/pattern"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 func newDLQCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/deadletter"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/text"
 )
 

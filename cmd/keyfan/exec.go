@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyfan/keyfan/internal/program"
-	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/cmd/internal/program"
+	"github.com/keyfan/keyfan/cmd/internal/settings"
 	"github.com/keyfan/keyfan/proxy/client"
 )
 

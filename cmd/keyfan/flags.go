@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyfan/keyfan/cmd/internal/settings"
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/text"
-	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // invocation is a command line that runs in this process while the test goes on.

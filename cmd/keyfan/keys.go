@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/settings"
-	"github.com/keyfan/keyfan/internal/survey"
+	"github.com/keyfan/keyfan/cmd/internal/settings"
+	"github.com/keyfan/keyfan/cmd/internal/survey"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/text"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 func newKeysCommand() *cobra.Command {

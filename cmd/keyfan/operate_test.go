@@ -13,11 +13,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/deadletter"
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // operator runs commands that all end in the same flags.

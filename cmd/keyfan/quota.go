@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/admin"
 	"github.com/keyfan/keyfan/internal/quotas/amount"
 	"github.com/keyfan/keyfan/internal/quotas/policy"
 	"github.com/keyfan/keyfan/internal/text"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 func newQuotaCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 const quotaPolicy = `

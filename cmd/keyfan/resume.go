@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/override"
 	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 func newResumeCommand() *cobra.Command {

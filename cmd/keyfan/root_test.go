@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/keyfan/keyfan/cmd/internal/settings"
 	"github.com/keyfan/keyfan/internal/control/controltest"
-	"github.com/keyfan/keyfan/internal/settings"
 )
 
 func TestBadCommandLinesExitWith2(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/cmd/internal/settings"
 	"github.com/keyfan/keyfan/proxy"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/keyfan/keyfan/cmd/internal/statusview"
 	"github.com/keyfan/keyfan/internal/control"
 	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/internal/statusview"
 	"github.com/keyfan/keyfan/internal/text"
 )
 

@@ -18,9 +18,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/kafkatest"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 func check(t *testing.T, err error) {

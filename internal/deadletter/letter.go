@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // Letter is a source record and how its task failed.

@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 func rawHeaders(headers ...wire.Header) []byte {

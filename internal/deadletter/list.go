@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // window is how many offsets one pass covers. It takes a bit for each: 8 MiB.

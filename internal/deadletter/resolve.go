@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // ErrGone means that Kafka no longer has the record that a pointer names.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // A commit is no compare-and-set: a writer that read before another's commit

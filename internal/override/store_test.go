@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 type store struct {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // The figures mean nothing at this size. Each run checks its own counts.

@@ -12,8 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/proxy"
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

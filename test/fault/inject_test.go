@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/linktest"
+	"github.com/keyfan/keyfan/test/linktest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

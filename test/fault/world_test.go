@@ -22,8 +22,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
-	"github.com/keyfan/keyfan/internal/linktest"
+	"github.com/keyfan/keyfan/test/kafkatest"
+	"github.com/keyfan/keyfan/test/linktest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

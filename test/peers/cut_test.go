@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
-	"github.com/keyfan/keyfan/internal/linktest"
+	"github.com/keyfan/keyfan/test/kafkatest"
+	"github.com/keyfan/keyfan/test/linktest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

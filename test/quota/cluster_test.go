@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 const (

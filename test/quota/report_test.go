@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/quotas/showback"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 func init() {

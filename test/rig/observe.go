@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // Status is the group as this sidecar sees it.

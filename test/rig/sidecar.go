@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // Options shape a sidecar. The rig's own settings are variables that come

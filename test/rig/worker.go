@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 // Pull is the body of POST /v1/pull.

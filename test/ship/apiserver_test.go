@@ -18,7 +18,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 type tree = map[string]any

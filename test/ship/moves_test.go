@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/settings"
+	"github.com/keyfan/keyfan/cmd/internal/settings"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 const root = "../.."

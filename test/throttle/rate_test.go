@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 

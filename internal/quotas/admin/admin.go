@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/amount"
 	"github.com/keyfan/keyfan/internal/quotas/journal"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // DefaultJournal is the journal topic's usual name.

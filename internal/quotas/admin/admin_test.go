@@ -15,10 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/admin"
 	"github.com/keyfan/keyfan/internal/quotas/policy"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 const key = quota.ConsumerByteRate

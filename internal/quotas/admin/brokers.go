@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/amount"
 	"github.com/keyfan/keyfan/internal/quotas/journal"
 	"github.com/keyfan/keyfan/internal/quotas/policy"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/keyfan/keyfan/backpressure/quota"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/amount"
 	"github.com/keyfan/keyfan/internal/quotas/policy"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // Explanation says which quotas hold for one client.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/quotas/journal"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // eventChanges keeps an event well under a broker's default size limit of 1 MB.

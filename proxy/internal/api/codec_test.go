@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-faster/jx"
 
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/proxy/internal/work/worktest"
 )

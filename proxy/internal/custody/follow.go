@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
@@ -230,7 +231,7 @@ func (k *Keeper) serve(topic wire.Topic, h *holding, c *checkpoint.Checkpoint, c
 		return // it has been another's since the checkpoint was read
 	}
 	index := h.Partition.Partition
-	h.open = k.cfg.Dispatcher.Open(dispatch.Source{
+	h.open = k.cfg.Dispatcher.Open(feed.Source{
 		Topic: topic.Name, TopicID: topic.ID, Index: index, Redriven: topic.Name != k.cfg.Topic,
 	}, c, committed)
 	k.applyStop(h.open)

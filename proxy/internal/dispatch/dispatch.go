@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
@@ -36,9 +35,7 @@ type Config struct {
 	DeadLetters bool
 	// Fresh reports whether the group still counts this member as the owner.
 	Fresh func(time.Time) bool
-	// Describe adds to a status what the rest of the sidecar knows.
-	Describe func(*status.Member)
-	Log      *slog.Logger
+	Log   *slog.Logger
 }
 
 // Dispatcher is a work.Local. It is safe for concurrent use.
@@ -99,6 +96,13 @@ func New(cfg Config) *Dispatcher {
 		Rand: rand.New(rand.NewChaCha8(seed)),
 	})
 	return d
+}
+
+// SetBuffer changes how many bytes tasks may take.
+func (d *Dispatcher) SetBuffer(bytes int64) {
+	now := d.lock()
+	defer d.unlock(now)
+	d.buffer.SetLimit(bytes)
 }
 
 // now is the time by a clock that does not jump when the system's is set.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	stored "github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -224,9 +225,9 @@ func TestAPartitionThatIsHandedOverStandsStill(t *testing.T) {
 			p.Fence()
 			p.Deleted(50)
 			p.Truncate(0)
-			p.EndPass(from)
-			_, _, reading := p.BeginPass()
-			if fed, _ := p.Append(from, records(0, "a1")); fed != Void || reading || p.Refill(from, records(0, "a1")) || p.Done() {
+			p.EndCatchUp(from)
+			_, reading := p.BeginCatchUp()
+			if fed, _ := p.Append(from, records(0, "a1")); fed != feed.Void || reading || p.Refill(from, records(0, "a1")) || p.Done() {
 				r.Fatal("it still reads")
 			}
 			if time.Sleep(time.Hour); len(r.Snapshots()) > 0 {
@@ -274,9 +275,10 @@ func TestAReplayWhoseStreamsAreAllParkedEndsAtItsStop(t *testing.T) {
 			if from, wanted := p.Frontier(); wanted {
 				r.scan(0, rest(from.Offset))
 			}
-			if read, from, ok := p.BeginPass(); ok {
-				p.Refill(from, records(read.From, rest(read.From)))
-				p.EndPass(from)
+			if read, ok := p.BeginCatchUp(); ok {
+				from := read.From
+				p.Refill(from, records(from.Offset, rest(from.Offset)))
+				p.EndCatchUp(from)
 			}
 			taken, _ := r.Take(r.Context(), work.Take{Max: 100})
 			r.ack(taken...)

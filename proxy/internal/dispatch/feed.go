@@ -3,43 +3,36 @@ package dispatch
 import (
 	"slices"
 
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
 
-// Cursor is where a read begins. The records of a read are taken only if they
-// follow on from the frontier, and the log has not been in doubt since.
-type Cursor struct {
-	Offset int64
-	Epoch  int32 // of the batch before the frontier, or -1
-	fences int
-}
-
 // Frontier returns where to scan from, and whether to scan at all.
-func (p *Partition) Frontier() (Cursor, bool) {
+func (p *Partition) Frontier() (feed.Position, bool) {
 	p.d.mu.Lock()
 	defer p.d.mu.Unlock()
 	if p.frozen {
-		return Cursor{}, false
+		return feed.Position{}, false
 	}
 	offset, epoch := p.ledger.Frontier()
-	return Cursor{offset, epoch, p.fences}, offset < p.stop && p.ledger.WantsScan()
+	return feed.Position{Offset: offset, Epoch: epoch, Fences: p.fences}, offset < p.stop && p.ledger.WantsScan()
 }
 
 // Follows reports whether the records of a scan that begins at from would be taken.
-func (p *Partition) Follows(from Cursor) bool {
+func (p *Partition) Follows(from feed.Position) bool {
 	p.d.mu.Lock()
 	defer p.d.mu.Unlock()
 	_, ok := p.follows(from)
 	return ok
 }
 
-func (p *Partition) follows(from Cursor) (frontier int64, ok bool) {
+func (p *Partition) follows(from feed.Position) (frontier int64, ok bool) {
 	if p.frozen {
 		return 0, false
 	}
 	frontier, _ = p.ledger.Frontier()
-	return frontier, from.fences == p.fences && from.Offset <= frontier
+	return frontier, from.Fences == p.fences && from.Offset <= frontier
 }
 
 // Fence makes void the reads under way.
@@ -59,32 +52,22 @@ func (p *Partition) change(f func()) {
 	}
 }
 
-// Fed is what became of a chunk.
-type Fed int
-
-// The outcomes of Append.
-const (
-	Taken Fed = iota
-	Full      // call WaitRoom, then offer the same records again
-	Void      // drop the rest of this read
-)
-
 // Append gives the ledger the next records of a scan that began at from. It
 // also returns the frontier.
-func (p *Partition) Append(from Cursor, c batch.Chunk) (fed Fed, frontier int64) {
+func (p *Partition) Append(from feed.Position, c batch.Chunk) (fed feed.Outcome, frontier int64) {
 	d := p.d
 	now := d.lock()
 	defer d.unlock(now)
 	frontier, ok := p.follows(from)
 	if !ok {
-		return Void, frontier
+		return feed.Void, frontier
 	}
 	if i := slices.IndexFunc(c.Matches, func(m batch.Match) bool { return m.Offset >= p.stop || m.Timestamp >= p.stopStamp }); i >= 0 {
 		p.stop = min(p.stop, c.Matches[i].Offset)
 		c.Matches = c.Matches[:i]
 	}
 	if c.Next >= p.stop {
-		c.Next, fed = p.stop, Void
+		c.Next, fed = p.stop, feed.Void
 	}
 	for shedAt := int64(-1); !p.ledger.Append(c, false); shedAt = frontier {
 		frontier, _ = p.ledger.Frontier()
@@ -94,7 +77,7 @@ func (p *Partition) Append(from Cursor, c batch.Chunk) (fed Fed, frontier int64)
 		}
 		if !d.pause.overruled && !d.starving(now) {
 			d.pause.begin(now)
-			return Full, frontier
+			return feed.Full, frontier
 		}
 		d.pause.overruled = false
 		d.buffer.Shed()
@@ -103,38 +86,39 @@ func (p *Partition) Append(from Cursor, c batch.Chunk) (fed Fed, frontier int64)
 	return fed, frontier
 }
 
-// NotifyThirst names the channel to signal when BeginPass may have a read.
-func (p *Partition) NotifyThirst(c chan<- struct{}) { p.change(func() { p.thirst = c }) }
+// NotifyCatchUp names the channel to signal when BeginCatchUp may have a read.
+func (p *Partition) NotifyCatchUp(c chan<- struct{}) { p.change(func() { p.thirst = c }) }
 
-// Thirsty reports whether BeginPass may have a read.
-func (p *Partition) Thirsty() bool {
+// WantsCatchUp reports whether BeginCatchUp may have a read.
+func (p *Partition) WantsCatchUp() bool {
 	p.d.mu.Lock()
 	defer p.d.mu.Unlock()
 	return !p.frozen && p.ledger.Thirsty()
 }
 
-// BeginPass returns the next catch-up read. End it with EndPass.
-func (p *Partition) BeginPass() (read ledger.Read, from Cursor, ok bool) {
+// BeginCatchUp returns the next catch-up read. End it with EndCatchUp.
+func (p *Partition) BeginCatchUp() (read feed.CatchUp, ok bool) {
 	p.change(func() {
 		if p.ledger.Thirsty() {
-			read, ok = p.ledger.BeginPass()
+			var next ledger.Read
+			next, ok = p.ledger.BeginPass()
 			_, epoch := p.ledger.Frontier()
-			from = Cursor{read.From, epoch, p.fences}
+			read = feed.CatchUp{From: feed.Position{Offset: next.From, Epoch: epoch, Fences: p.fences}, Room: next.Room, Unmatched: next.Unmatched}
 		}
 	})
-	return read, from, ok
+	return read, ok
 }
 
 // Refill gives the ledger the next records of a pass, and reports whether it wants more.
-func (p *Partition) Refill(from Cursor, c batch.Chunk) (more bool) {
-	p.change(func() { more = from.fences == p.fences && p.ledger.Refill(c) })
+func (p *Partition) Refill(from feed.Position, c batch.Chunk) (more bool) {
+	p.change(func() { more = from.Fences == p.fences && p.ledger.Refill(c) })
 	return more
 }
 
-// EndPass returns how far the pass came, and the bytes of memory that it filled.
-func (p *Partition) EndPass(from Cursor) (to, took int64) {
+// EndCatchUp returns how far the pass came, and the bytes of memory that it filled.
+func (p *Partition) EndCatchUp(from feed.Position) (to, took int64) {
 	p.change(func() {
-		if from.fences == p.fences {
+		if from.Fences == p.fences {
 			to, took = p.ledger.EndPass()
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// Status reports on this member.
+// Status reports on this member's tasks and partitions.
 func (d *Dispatcher) Status(context.Context) (status.Member, error) {
 	m := status.Member{BufferLimit: d.cfg.Buffer, Partitions: []status.Partition{}}
 	now := d.lock()
@@ -38,7 +38,6 @@ func (d *Dispatcher) Status(context.Context) (status.Member, error) {
 	slices.SortFunc(m.Partitions, func(a, b status.Partition) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	d.cfg.Describe(&m)
 	return m, nil
 }
 

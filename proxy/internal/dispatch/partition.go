@@ -7,16 +7,9 @@ import (
 
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
-
-// Source names a partition of the topic, or of the dead-letter topic.
-type Source struct {
-	Topic    string
-	TopicID  [16]byte
-	Index    int32
-	Redriven bool // Topic is the dead-letter topic
-}
 
 // slot is a Source as a task id names it, less the topic's id.
 type slot int32
@@ -30,7 +23,7 @@ func slotOf(redriven bool, index int32) slot {
 
 // Partition is one owned partition. Once it is closed, its methods do nothing.
 type Partition struct {
-	Source
+	feed.Source
 	Log *slog.Logger
 	d   *Dispatcher
 
@@ -52,7 +45,7 @@ type Partition struct {
 
 // Open starts to serve a partition from its checkpoint. committed is the offset
 // that Kafka has for it, or -1.
-func (d *Dispatcher) Open(src Source, c *checkpoint.Checkpoint, committed int64) *Partition {
+func (d *Dispatcher) Open(src feed.Source, c *checkpoint.Checkpoint, committed int64) *Partition {
 	now := d.lock()
 	defer d.unlock(now)
 	p := &Partition{

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/deadletter"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )

@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/batch"
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -31,15 +31,15 @@ func newRig(t testing.TB, partitions int, adjust func(*Config)) *rig {
 	policy := ledger.Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
 	cfg := Config{
 		Streams: []Stream{{Name: "a", Policy: policy}, {Name: "b", Policy: policy}}, Patterns: 1, Buffer: 64 << 10,
-		Fresh:    func(time.Time) bool { r.looks.Add(1); return !r.stale.Load() },
-		Describe: func(*status.Member) {}, Log: slog.New(slog.DiscardHandler),
+		Fresh: func(time.Time) bool { r.looks.Add(1); return !r.stale.Load() },
+		Log:   slog.New(slog.DiscardHandler),
 	}
 	if adjust != nil {
 		adjust(&cfg)
 	}
 	r.Dispatcher = New(cfg)
 	for index := range int32(partitions) {
-		r.parts = append(r.parts, r.Open(Source{Topic: "tasks", Index: index}, &checkpoint.Checkpoint{Patterns: 1, Epoch: -1}, -1))
+		r.parts = append(r.parts, r.Open(feed.Source{Topic: "tasks", Index: index}, &checkpoint.Checkpoint{Patterns: 1, Epoch: -1}, -1))
 	}
 	return r
 }
@@ -82,7 +82,7 @@ func (r *rig) scan(partition int, keys string) <-chan struct{} {
 	p.SetEnd(c.Next)
 	go func() {
 		defer close(done)
-		for fed, _ := p.Append(from, c); fed == Full && r.Context().Err() == nil; fed, _ = p.Append(from, c) {
+		for fed, _ := p.Append(from, c); fed == feed.Full && r.Context().Err() == nil; fed, _ = p.Append(from, c) {
 			r.WaitRoom(r.Context())
 		}
 	}()

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 const commitPause = 50 * time.Millisecond

@@ -15,9 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 func TestMain(m *testing.M) {

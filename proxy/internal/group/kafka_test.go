@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/keyfan/keyfan/internal/kafkatest"
-	"github.com/keyfan/keyfan/internal/wire"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
+	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
 func TestKafkasToolDescribesTheGroup(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // topicInterval is how often topics, and a group of other consumers, are looked at.

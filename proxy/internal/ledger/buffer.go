@@ -47,6 +47,13 @@ func NewBuffer(cfg Config) *Buffer {
 	}
 }
 
+// SetLimit changes the limit, and parks work that is over it.
+func (b *Buffer) SetLimit(bytes int64) {
+	if b.cfg.Limit = bytes; b.Used() > bytes {
+		b.Shed()
+	}
+}
+
 // Used is the bytes in use.
 func (b *Buffer) Used() int64 { return b.records.Used() + b.books.Used() }
 

@@ -1,6 +1,6 @@
 package ledger
 
-import "github.com/keyfan/keyfan/internal/batch"
+import "github.com/keyfan/keyfan/internal/kafka/batch"
 
 // Dead is a task for the dead-letter topic.
 type Dead struct {

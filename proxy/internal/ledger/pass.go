@@ -3,7 +3,7 @@ package ledger
 import (
 	"math"
 
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 

@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 

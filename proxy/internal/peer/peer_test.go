@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/keyfan/keyfan/internal/linktest"
 	"github.com/keyfan/keyfan/proxy/internal/work"
+	"github.com/keyfan/keyfan/test/linktest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

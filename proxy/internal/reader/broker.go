@@ -13,11 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
-	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
@@ -74,7 +74,7 @@ type target struct {
 	*part
 	epoch    int32 // the leader's
 	verified bool
-	from     dispatch.Cursor
+	from     feed.Position
 
 	reply *kmsg.FetchResponseTopicPartition
 	next  int64 // the offset after the reply's whole batches, or -1

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/wake"
 )
 
@@ -25,11 +25,11 @@ func (b *broker) catchupLoop(ctx context.Context) {
 		moved := false
 		for i := range targets {
 			t := &targets[i]
-			if !t.Thirsty() {
+			if !t.WantsCatchUp() {
 				continue
 			}
 			moved = t.verified && b.pass(ctx, targets[i:i+1], most, &buffer) || moved
-			unserved = unserved || t.Thirsty()
+			unserved = unserved || t.WantsCatchUp()
 		}
 		switch {
 		case moved:
@@ -52,10 +52,11 @@ func (b *broker) catchupLoop(ctx context.Context) {
 // pass does one catch-up read for a single target, and reports whether it got anywhere.
 func (b *broker) pass(ctx context.Context, one []target, most int, buffer *[]byte) bool {
 	t := &one[0]
-	read, from, ok := t.BeginPass()
+	read, ok := t.BeginCatchUp()
 	if !ok {
 		return false
 	}
+	from := read.From
 	t.from = from
 
 	// What does not fit must be fetched again, so ask for a little less than would.
@@ -75,7 +76,7 @@ func (b *broker) pass(ctx context.Context, one []target, most int, buffer *[]byt
 		}
 		b.note(ctx, backpressure.Catchup, t, err)
 	}
-	to, took := t.EndPass(from)
+	to, took := t.EndCatchUp(from)
 	if to <= from.Offset || t.next <= from.Offset {
 		return took > 0
 	}

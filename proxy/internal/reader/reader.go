@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/filter"
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
@@ -103,7 +103,7 @@ func (r *Reader) Route(p *dispatch.Partition, route wire.Partition) {
 		r.loops.Go(func() { b.scanLoop(r.ctx) })
 		r.loops.Go(func() { b.catchupLoop(r.ctx) })
 	}
-	p.NotifyThirst(b.thirst)
+	p.NotifyCatchUp(b.thirst)
 	wake.Signal(b.changed)
 }
 

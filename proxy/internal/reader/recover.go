@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/internal/wire"
 )
 
 // usable reports whether a target has a reply to scan, and otherwise deals with

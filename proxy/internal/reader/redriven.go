@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/keyfan/keyfan/internal/batch"
 	"github.com/keyfan/keyfan/internal/deadletter"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 )
 
 // walkRedriven scans a reply from the dead-letter topic, where only the copies

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/batch"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
@@ -28,8 +28,8 @@ func (b *broker) scanLoop(ctx context.Context) {
 	var (
 		buffers  [2][]byte
 		scanning sync.WaitGroup
-		ahead    = map[*part]dispatch.Cursor{} // where the reply being scanned ends
-		last     *part                         // the one that went first
+		ahead    = map[*part]feed.Position{} // where the reply being scanned ends
+		last     *part                       // the one that went first
 	)
 	defer scanning.Wait()
 	for turn := 0; ctx.Err() == nil; {
@@ -97,7 +97,7 @@ func (b *broker) scan(ctx context.Context, t *target) {
 	pick, done := b.cfg.Sample.wrap(b.cfg.Filter.Match)
 	defer done()
 	for {
-		fed := dispatch.Taken
+		fed := feed.Taken
 		err := b.walk(ctx, t, offset, pick, false, func(c batch.Chunk) bool {
 			before := offset
 			fed, offset = t.Append(t.from, c)
@@ -105,10 +105,10 @@ func (b *broker) scan(ctx context.Context, t *target) {
 				// Records past a stop will be looked at again.
 				b.scanned.Add(max(min(int64(c.Scanned), offset-before), 0))
 			}
-			return fed == dispatch.Taken
+			return fed == feed.Taken
 		})
-		if fed != dispatch.Full {
-			if fed == dispatch.Taken {
+		if fed != feed.Full {
+			if fed == feed.Taken {
 				b.note(ctx, backpressure.Scan, t, err)
 			}
 			return

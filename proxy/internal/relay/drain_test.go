@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/linktest"
 	"github.com/keyfan/keyfan/proxy/internal/work"
+	"github.com/keyfan/keyfan/test/linktest"
 )
 
 func (p *pod) idleNow() bool {

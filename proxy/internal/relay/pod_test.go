@@ -12,11 +12,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/keyfan/keyfan/internal/linktest"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/work"
+	"github.com/keyfan/keyfan/test/linktest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/linktest"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/work"
+	"github.com/keyfan/keyfan/test/linktest"
 )
 
 func TestSettleReachesEachOwnerAndNamesTheLost(t *testing.T) {

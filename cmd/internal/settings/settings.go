@@ -1,0 +1,198 @@
+// Package settings turns flags, variables and a YAML file into a proxy.Config.
+// Each source is read into a layer of text, the highest layer that has a
+// setting wins, and only then is the text parsed, by the one table of settings.
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/keyfan/keyfan/internal/kafka/wire"
+	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/proxy"
+)
+
+// Scope is a set of settings that a command takes.
+type Scope uint8
+
+// The scopes, which may be combined.
+const (
+	Kafka   Scope = 1 << iota // how to reach the brokers
+	Topic                     // the topic, which is then required
+	Group                     // the group, which is then required, and its dead-letter topic
+	Sidecar                   // how to reach a sidecar
+	Log                       // the log's level and format
+	serve                     // what only a sidecar itself needs
+
+	Run = Kafka | Topic | Group | Log | serve // all that `keyfan run` takes
+)
+
+// Settings is what was loaded. Those outside the scope have their defaults.
+type Settings struct {
+	proxy.Config
+	URL      string // of the sidecar to call
+	LogLevel slog.Level
+	LogJSON  bool
+	// Warnings name what was set but has no effect.
+	Warnings []string
+}
+
+// Wire returns the connection for a command. Its client id is by default not
+// the group's, so a throttled group does not slow down its operator.
+func (s Settings) Wire() wire.Config {
+	id := cmp.Or(strings.ReplaceAll(s.ClientID, "{pod}", s.Name), "keyfan-cli")
+	return wire.Config{Brokers: s.Brokers, ClientID: id, TLS: s.TLS, SASL: s.SASL}
+}
+
+// Error is a fault in the settings, one problem a line.
+type Error struct{ Err error }
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Load reads the settings of a scope from the flags that Register added, from
+// environ, as os.Environ gives it, and from the file that either names. Any
+// error is an *Error.
+func Load(flags *pflag.FlagSet, environ []string, scope Scope) (Settings, error) {
+	env := variables(environ)
+	layers := []layer{fromFlags(flags), fromVariables(env)}
+	if path := pick(layers, configFile); path != nil && path.text() != "" {
+		data, err := text.ReadFile(path.text())
+		if err != nil {
+			return Settings{}, &Error{fmt.Errorf("%s: %w", path.origin, err)}
+		}
+		file, err := fromFile(path.text(), data)
+		if err != nil {
+			return Settings{}, &Error{err}
+		}
+		layers = append(layers, file)
+	}
+	return resolve(layers, env, scope)
+}
+
+// FromBytes reads and validates a sidecar's settings from a file's contents,
+// with no flags or variables. Messages call the file name, and a relative path
+// in it, such as keys_file, starts from name's folder. Any error is an *Error.
+func FromBytes(name string, data []byte) (proxy.Config, error) {
+	file, err := fromFile(name, data)
+	if err != nil {
+		return proxy.Config{}, &Error{err}
+	}
+	s, err := resolve([]layer{file}, nil, Run)
+	return s.Config, err
+}
+
+// resolve applies the layers, highest first, to the defaults.
+func resolve(layers []layer, env map[string]string, scope Scope) (Settings, error) {
+	s := Settings{Config: proxy.DefaultConfig()}
+	layers = append(layers, fromOlderVariables(env))
+	err := s.apply(layers, scope)
+	if err == nil && scope == Run {
+		s.Warnings = misspelt(env)
+		err = s.applyKeyFilter(layers, env["PROCESS_KEY_FILTER"])
+	}
+	if err == nil {
+		err = s.validate(scope)
+	}
+	if err != nil {
+		return Settings{}, &Error{err}
+	}
+	return s, nil
+}
+
+func (s *Settings) apply(layers []layer, scope Scope) error {
+	var errs []error
+	for _, def := range table {
+		if v := pick(layers, def); v != nil && def.scope&scope != 0 {
+			if err := def.set(s, v); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", v.origin, err))
+			}
+		}
+	}
+	for _, l := range layers {
+		if l.streams != nil && scope == Run && len(errs) == 0 {
+			return s.applyStreams(l.streams)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// applyStreams builds each stream on the top level's final limits.
+func (s *Settings) applyStreams(streams []namedLayer) error {
+	var errs []error
+	for _, stream := range streams {
+		own := Settings{Config: proxy.Config{Limits: s.Limits}}
+		errs = append(errs, own.apply([]layer{stream.layer}, Run))
+		s.Streams = append(s.Streams, proxy.Stream{Name: stream.name, Keys: own.Keys, Exclude: own.Exclude, Limits: own.Limits})
+	}
+	return errors.Join(errs...)
+}
+
+func (s Settings) validate(scope Scope) error {
+	if scope == Run {
+		return s.Validate()
+	}
+	var errs []error
+	if scope&Kafka != 0 {
+		errs = append(errs, s.Wire().Validate())
+	}
+	if scope&Topic != 0 && s.Topic == "" {
+		errs = append(errs, errors.New("topic is not set: give --topic, or the sidecar's file with --config"))
+	}
+	if scope&Group != 0 && s.Group == "" {
+		errs = append(errs, errors.New("group is not set: give --group, or the sidecar's file with --config"))
+	}
+	if scope&Sidecar != 0 && s.Socket == "" && s.URL == "" {
+		errs = append(errs, errors.New("socket is off: give the sidecar's --listen address with --url"))
+	}
+	return errors.Join(errs...)
+}
+
+// A layer is what one source says, by the settings' names.
+type layer struct {
+	values  map[string]*value
+	streams []namedLayer // in file order
+}
+
+type namedLayer struct {
+	name string
+	layer
+}
+
+// A value is a setting's text, not yet parsed.
+type value struct {
+	origin string // such as "--lease" or "keyfan.yaml:3: lease"
+	dir    string // where a relative path starts; empty for the working folder
+	items  []item // several for a repeated flag or a list in the file
+}
+
+type item struct {
+	text  string
+	whole bool // an entry of a list in the file: never split or trimmed
+	// since and before are of a {pattern, since, before} entry.
+	since, before string
+}
+
+// raw is the text of a setting that takes one value: a flag's last use counts.
+func (v *value) raw() string { return v.items[len(v.items)-1].text }
+
+func (v *value) text() string { return strings.TrimSpace(v.raw()) }
+
+// pick returns the value in force for a setting, or nil. A layer that has the
+// setting's twin hides the layers below it too: --keys-file replaces a file's
+// keys, and does not add to them.
+func pick(layers []layer, def *setting) *value {
+	i := slices.IndexFunc(layers, func(l layer) bool { return l.has(def) })
+	if i < 0 {
+		return nil
+	}
+	return layers[i].values[def.name]
+}
+
+func (l layer) has(def *setting) bool { return l.values[def.name] != nil || l.values[def.twin] != nil }

@@ -1,0 +1,90 @@
+// Package survey reads a topic without joining a group, and counts its keys in
+// bounded memory.
+package survey
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
+)
+
+// Span is a fixed range of each partition of a topic.
+type Span struct {
+	client   *wire.Client
+	topic    wire.Topic
+	from, to map[int32]int64 // to is exclusive
+}
+
+// Locate finds in each partition the range from the first record stamped at or
+// after since to the first stamped at or after until. A zero time is the
+// partition's start or its present end.
+func Locate(ctx context.Context, c *wire.Client, topic string, since, until time.Time) (*Span, error) {
+	t, err := c.Topic(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	offsets := func(at time.Time, otherwise int64) (map[int32]int64, error) {
+		if at.IsZero() {
+			return c.Offsets(ctx, t, otherwise)
+		}
+		return c.Offsets(ctx, t, max(at.UnixMilli(), 0))
+	}
+	s := &Span{client: c, topic: t}
+	if s.from, err = offsets(since, wire.Earliest); err != nil {
+		return nil, err
+	}
+	if s.to, err = offsets(until, wire.Latest); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Partitions returns how many partitions the topic has.
+func (s *Span) Partitions() int { return len(s.topic.Partitions) }
+
+// Offsets returns how many offsets the span has, an upper bound on its records.
+func (s *Span) Offsets() int64 {
+	var n int64
+	for partition, from := range s.from {
+		n += max(s.to[partition]-from, 0)
+	}
+	return n
+}
+
+// Read visits the span's committed records, a partition at a time. A record is
+// valid only during its visit. Now and then, progress gets the number of
+// offsets passed since its last call; they add up to Offsets.
+func (s *Span) Read(ctx context.Context, progress func(offsets int64), visit func(partition int32, r *batch.Record)) error {
+	const progressStep = 4096
+	for partition := range int32(s.Partitions()) {
+		next, to := s.from[partition], s.to[partition]
+		reported := next
+		for next < to {
+			err := s.client.Read(ctx, s.topic.Name, partition, next, to, func(r *batch.Record) error {
+				visit(partition, r)
+				if next = r.Offset + 1; next-reported >= progressStep {
+					progress(next - reported)
+					reported = next
+				}
+				return nil
+			})
+			if err == nil {
+				break
+			}
+			if !errors.Is(err, wire.OffsetOutOfRange) {
+				return err
+			}
+			// Retention may have overtaken the read.
+			starts, startErr := s.client.Offsets(ctx, s.topic, wire.Earliest, partition)
+			if startErr != nil || starts[partition] <= next {
+				return errors.Join(err, startErr)
+			}
+			next = starts[partition]
+		}
+		progress(max(to-reported, 0))
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/wake"
+)
+
+const (
+	readSize    = 1 << 20
+	minReadSize = 16 << 10
+)
+
+// Read visits the committed records of a partition in [from, to), and stops
+// early at the last stable offset. A record is valid only during its visit.
+// Where from is outside the log, the error is OffsetOutOfRange.
+func (c *Client) Read(ctx context.Context, topic string, partition int32, from, to int64, visit func(*batch.Record) error) error {
+	r := reader{client: c, name: topic, partition: partition, size: readSize}
+	var scanner batch.Scanner
+	for from < to {
+		var p *kmsg.FetchResponseTopicPartition
+		if err := c.retry(ctx, func() (err error) {
+			p, err = r.fetch(ctx, from)
+			return err
+		}); err != nil {
+			return err
+		}
+		if p == nil {
+			continue
+		}
+		aborted := make([]batch.Aborted, len(p.AbortedTransactions))
+		for i, a := range p.AbortedTransactions {
+			aborted[i] = batch.Aborted{ProducerID: a.ProducerID, FirstOffset: a.FirstOffset}
+		}
+		var stopped error
+		err := scanner.Scan(p.RecordBatches, from, aborted, func([]byte, int64) int { return 0 }, func(chunk batch.Chunk) bool {
+			for i := 0; i < len(chunk.Matches) && chunk.Matches[i].Offset < to && stopped == nil; i++ {
+				stopped = visit(&chunk.Matches[i].Record)
+			}
+			from = chunk.Next
+			return stopped == nil && from < to
+		})
+		if stopped != nil || from >= to || from >= p.LastStableOffset {
+			return stopped
+		}
+		if err != nil {
+			return partitionError(err, "", topic, partition)
+		}
+	}
+	return nil
+}
+
+// reader fetches from one partition, wherever its leader is.
+type reader struct {
+	client    *Client
+	name      string
+	partition int32
+	topic     Topic // zero until looked up, and after a failure
+	size      int32
+	buf       []byte
+}
+
+// fetch returns nil, once the throttle has passed, where the broker withheld the records.
+func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponseTopicPartition, err error) {
+	defer func() {
+		if err != nil {
+			r.topic = Topic{}
+		}
+	}()
+	if r.topic.Name == "" {
+		if r.topic, err = r.client.topic(ctx, r.name); err != nil {
+			return nil, Needs(err, "Read", "topic", r.name)
+		}
+	}
+	leader, err := r.topic.leader(r.partition)
+	if err != nil {
+		return nil, err
+	}
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = r.partition, offset, r.size
+	req := kmsg.NewPtrFetchRequest()
+	req.IsolationLevel, req.MaxBytes, req.MinBytes, req.MaxWaitMillis = readCommitted, r.size, 1, 100
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: r.name, TopicID: r.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	resp, err := r.client.Fetch(ctx, leader, req, &r.buf)
+	if err != nil {
+		return nil, err
+	}
+	wake.After(ctx, min(throttle(resp), maxMute))
+	if err := errors.Join(Code(resp.ErrorCode), ctx.Err()); err != nil {
+		return nil, partitionError(err, "Read", r.name, r.partition)
+	}
+	if throttle(resp) > maxMute {
+		r.client.Redial(leader)
+	}
+	if len(resp.Topics) == 1 && len(resp.Topics[0].Partitions) == 1 {
+		p = &resp.Topics[0].Partitions[0]
+		return p, partitionError(Code(p.ErrorCode), "Read", r.name, r.partition)
+	}
+	if throttle(resp) == 0 {
+		return nil, incomplete(resp)
+	}
+	r.size = max(r.size/2, minReadSize) // a reply too large for the quota is never sent
+	return nil, nil
+}

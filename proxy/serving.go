@@ -1,0 +1,36 @@
+package proxy
+
+import (
+	"context"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/relay"
+)
+
+// serving is the parts of a sidecar that face its workers and its peers.
+type serving struct {
+	relay *relay.Relay
+}
+
+func (s *sidecar) openRelay() (err error) {
+	cfg := s.cfg
+	s.relay, err = relay.New(relay.Config{
+		Local: described{s.dispatcher, s}, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Name: cfg.Name,
+		Brokers: cfg.Brokers, PeerListen: cfg.PeerListen, PeerAdvertise: cfg.PeerAdvertise,
+		SessionTimeout: cfg.SessionTimeout, HandOver: s.handOver, Log: cfg.Logger,
+	})
+	return err
+}
+
+// described is the dispatcher, with a status that covers every part of the sidecar.
+type described struct {
+	*dispatch.Dispatcher
+	sidecar *sidecar
+}
+
+func (d described) Status(ctx context.Context) (status.Member, error) {
+	m, err := d.Dispatcher.Status(ctx)
+	d.sidecar.describe(&m)
+	return m, err
+}
