@@ -5,6 +5,8 @@ package ship
 import (
 	"strings"
 	"testing"
+
+	"github.com/keyfan/keyfan/test/rig"
 )
 
 func TestLint(t *testing.T) {
@@ -130,5 +132,21 @@ func TestBadValuesAreRefused(t *testing.T) {
 		if err == nil || !strings.Contains(string(out), want) {
 			t.Errorf("%s: want a refusal with %q, got %v: %.400s", change, want, err, out)
 		}
+	}
+}
+
+func TestCheckReadsTheRenderedChart(t *testing.T) {
+	t.Parallel()
+	checked := func(files ...string) rig.Result {
+		return rig.Run(t, rig.Command{Args: []string{"check", "--offline"}, Stdin: run(t, nil, template(chart, files...)...)})
+	}
+	for _, file := range samples(t) {
+		if out := checked(file).OK(); !strings.Contains(out, "tasks-") {
+			t.Errorf("%s: check names no group:\n%s", file, out)
+		}
+	}
+	overlap := checked(sample("two-groups"), values(t, "groups: {all-nodes: {keys: [kubernetes.*-nodes], worker: {image: i}}}"))
+	if overlap.Code != 1 || !strings.Contains(overlap.Stdout, "kubernetes.cleanup-nodes") {
+		t.Errorf("a key of two groups gave exit code %d:\n%s%s", overlap.Code, overlap.Stdout, overlap.Stderr)
 	}
 }

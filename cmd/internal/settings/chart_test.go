@@ -1,16 +1,22 @@
 //go:build tools
 
-package ship
+package settings_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/keyfan/keyfan/cmd/internal/settings"
-	"github.com/keyfan/keyfan/test/rig"
+	"github.com/keyfan/keyfan/proxy"
 )
 
 func TestEachRecordHasOneGroupAcrossAMove(t *testing.T) {
@@ -43,14 +49,14 @@ groups:
 		{"key: t.*, from: rest, to: streamed, stream: one", "t.1", "streamed/one", ""},
 	} {
 		t.Run(c.move, func(t *testing.T) {
-			r := render(t, chart, values(t, fmt.Sprintf("%s%smoves: [{%s, since: %s}]", base, c.more, c.move, at.Format(time.RFC3339))))
+			groups := render(t, fmt.Sprintf("%s%smoves: [{%s, since: %s}]", base, c.more, c.move, at.Format(time.RFC3339)))
 			for key, before := range home {
 				after := before
 				if key == c.key {
 					after = c.to
 				}
 				for stamp, want := range map[int64]string{0: before, at.UnixMilli() - 1: before, at.UnixMilli(): after, 1 << 50: after} {
-					if got := takers(t, r, key, stamp); !slices.Equal(got, []string{want}) {
+					if got := takers(t, groups, key, stamp); !slices.Equal(got, []string{want}) {
 						t.Errorf("%q at %d goes to %v, want %s", key, stamp, got, want)
 					}
 				}
@@ -59,38 +65,51 @@ groups:
 	}
 }
 
-func TestCheckReadsTheRenderedChart(t *testing.T) {
-	t.Parallel()
-	checked := func(files ...string) rig.Result {
-		return rig.Run(t, rig.Command{Args: []string{"check", "--offline"}, Stdin: run(t, nil, template(chart, files...)...)})
-	}
-	for _, file := range samples(t) {
-		if out := checked(file).OK(); !strings.Contains(out, "tasks-") {
-			t.Errorf("%s: check names no group:\n%s", file, out)
-		}
-	}
-	overlap := checked(sample("two-groups"), values(t, "groups: {all-nodes: {keys: [kubernetes.*-nodes], worker: {image: i}}}"))
-	if overlap.Code != 1 || !strings.Contains(overlap.Stdout, "kubernetes.cleanup-nodes") {
-		t.Errorf("a key of two groups gave exit code %d:\n%s%s", overlap.Code, overlap.Stdout, overlap.Stderr)
-	}
-}
-
-// takers lists the group/stream pairs that take a record. The key "" is none.
-func takers(t *testing.T, r release, key string, stamp int64) (all []string) {
+// render has Helm render the chart, and reads each group's settings as its sidecar would.
+func render(t *testing.T, values string) (groups []proxy.Config) {
 	t.Helper()
-	var bytes []byte
-	if key != "" {
-		bytes = []byte(key)
+	var stderr strings.Builder
+	helm := exec.CommandContext(t.Context(), "helm", "template", "tasks", "../../../charts/keyfan", "--values=-")
+	helm.Stdin, helm.Stderr = strings.NewReader(values), &stderr
+	out, err := helm.Output()
+	if err != nil {
+		t.Fatalf("helm: %v\n%s", err, &stderr)
 	}
-	for _, o := range r {
+	for manifests := yaml.NewDecoder(bytes.NewReader(out)); ; {
+		var o struct {
+			Kind     string
+			Metadata struct{ Name string }
+			Data     map[string]string
+		}
+		if err := manifests.Decode(&o); errors.Is(err, io.EOF) {
+			return groups
+		} else if err != nil {
+			t.Fatal(err)
+		}
 		if o.Kind != "ConfigMap" {
 			continue
 		}
 		cfg, err := settings.FromBytes(o.Metadata.Name, []byte(o.Data["keyfan.yaml"]))
-		check(t, err)
+		if err != nil {
+			t.Fatal(err)
+		}
+		groups = append(groups, cfg)
+	}
+}
+
+// takers lists the group/stream pairs that take a record. The key "" is none.
+func takers(t *testing.T, groups []proxy.Config, key string, stamp int64) (all []string) {
+	t.Helper()
+	var raw []byte
+	if key != "" {
+		raw = []byte(key)
+	}
+	for _, cfg := range groups {
 		f, err := cfg.Filter()
-		check(t, err)
-		if i := f.Match(bytes, stamp); i >= 0 {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if i := f.Match(raw, stamp); i >= 0 {
 			stream := "default"
 			if len(cfg.Streams) > 0 {
 				stream = cfg.Streams[i].Name
