@@ -60,7 +60,7 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 
 	s.dispatcher = dispatch.New(dispatch.Config{
 		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
-		DeadLetters: cfg.DeadLetterTopic != "", Fresh: s.fresh, Log: cfg.Logger,
+		DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
 	})
 	if err = s.openRelay(); err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (s *sidecar) join(ctx context.Context) error {
 	}
 	member := group.New(group.Config{
 		Client: s.control, Group: s.cfg.Group, Topic: s.cfg.Topic, DeadLetterTopic: s.cfg.DeadLetterTopic,
-		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.keeper, Log: s.cfg.Logger,
+		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.keeper, FreshUntil: s.dispatcher.SetFreshUntil, Log: s.cfg.Logger,
 	})
 	s.mu.Lock()
 	member.SetDraining(s.draining)
@@ -143,11 +143,6 @@ func (s *sidecar) handOver(draining bool) {
 	if member := s.member.Load(); member != nil {
 		member.SetDraining(draining)
 	}
-}
-
-func (s *sidecar) fresh(now time.Time) bool {
-	member := s.member.Load()
-	return member != nil && member.Fresh(now)
 }
 
 func (s *sidecar) describe(m *status.Member) {

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure"
@@ -33,15 +34,15 @@ type Config struct {
 	Patterns    uint32 // the filter's fingerprint
 	Buffer      int64
 	DeadLetters bool
-	// Fresh reports whether the group still counts this member as the owner.
-	Fresh func(time.Time) bool
-	Log   *slog.Logger
+	Log         *slog.Logger
 }
 
 // Dispatcher is a work.Local. It is safe for concurrent use.
 type Dispatcher struct {
 	cfg     Config
 	started time.Time
+	// freshFor is how long after started the group counts this member as the owner.
+	freshFor atomic.Int64
 
 	// Each of these holds one signal that there is something to do.
 	retime, commitNow, dead chan struct{}
@@ -103,6 +104,17 @@ func (d *Dispatcher) SetBuffer(bytes int64) {
 	now := d.lock()
 	defer d.unlock(now)
 	d.buffer.SetLimit(bytes)
+}
+
+// SetFreshUntil says until when (exclusive) the group counts this member as the
+// owner of its partitions. Before the first call, and past that time, nothing is
+// leased or settled; the zero time ends that at once. t must derive from
+// time.Now, so that it is compared by the monotonic clock. It takes no lock, so
+// a busy dispatcher cannot delay the group's heartbeats.
+func (d *Dispatcher) SetFreshUntil(t time.Time) { d.freshFor.Store(int64(t.Sub(d.started))) }
+
+func (d *Dispatcher) fresh(now time.Time) bool {
+	return now.Sub(d.started) < time.Duration(d.freshFor.Load())
 }
 
 // now is the time by a clock that does not jump when the system's is set.

@@ -193,19 +193,30 @@ func TestAMemberOutOfTouchNeitherLeasesNorSettles(t *testing.T) {
 		r.scan(0, "a1 a2 a3")
 		tasks := r.expect(2, "a1 a2")
 		r.settle(work.Settle{Verb: work.Nack, Dead: true}, work.Applied, tasks[1])
-		r.stale.Store(true)
+		r.SetFreshUntil(time.Time{})
 		r.expect(9, "")
 		r.settle(work.Settle{Verb: work.Ack}, work.Later, tasks[0])
 		ready, _ := r.Watch(work.Want{})
 		if letters, _ := r.TakeDead(); fired(ready) || len(letters) > 0 {
 			r.Fatal("it offers a task or a dead letter")
 		}
-		r.stale.Store(false)
+		r.SetFreshUntil(time.Now().Add(time.Minute))
 		r.after(ready, 0, tickEvery)
 		r.ack(tasks[0])
 		if letters, _ := r.TakeDead(); len(letters) != 1 {
 			r.Errorf("%d dead letters, want 1", len(letters))
 		}
+	})
+}
+
+func TestOwnershipLapsesUnlessItIsRenewed(t *testing.T) {
+	run(t, nil, func(r *rig) {
+		r.scan(0, "a1 a2")
+		r.SetFreshUntil(time.Now().Add(time.Second))
+		time.Sleep(time.Second - 1)
+		r.expect(1, "a1")
+		time.Sleep(1)
+		r.expect(1, "")
 	})
 }
 

@@ -109,7 +109,7 @@ func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Par
 		if sel.One && (p.Index != sel.Partition || sel.Topic != p.Topic && (sel.Topic != "" || p.Redriven)) {
 			continue
 		}
-		if p.frozen || !d.cfg.Fresh(now) {
+		if p.frozen || !d.fresh(now) {
 			return sum, work.ErrUnavailable
 		}
 		done, err := apply(p)

@@ -67,7 +67,7 @@ func (d *Dispatcher) TakeDead() (letters []deadletter.Letter, written func([]err
 	var places []place
 	now := d.lock()
 	defer d.unlock(now)
-	for bytes, more := 0, d.cfg.Fresh(now); more; {
+	for bytes, more := 0, d.fresh(now); more; {
 		more = false
 		for _, p := range d.partitions {
 			if p.frozen || !p.ledger.HasDead() || len(letters) == deadLetters || bytes > deadBytes {

@@ -37,7 +37,7 @@ func (d *Dispatcher) Take(_ context.Context, t work.Take) ([]work.Task, error) {
 	}
 	now := d.lock()
 	defer d.unlock(now)
-	if !d.cfg.Fresh(now) {
+	if !d.fresh(now) {
 		return nil, nil
 	}
 	d.lastTake = now

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,8 +21,6 @@ type rig struct {
 	testing.TB
 	*Dispatcher
 	parts []*Partition
-	stale atomic.Bool
-	looks atomic.Int64 // how often it has asked whether it is fresh
 }
 
 func newRig(t testing.TB, partitions int, adjust func(*Config)) *rig {
@@ -31,17 +28,31 @@ func newRig(t testing.TB, partitions int, adjust func(*Config)) *rig {
 	policy := ledger.Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
 	cfg := Config{
 		Streams: []Stream{{Name: "a", Policy: policy}, {Name: "b", Policy: policy}}, Patterns: 1, Buffer: 64 << 10,
-		Fresh: func(time.Time) bool { r.looks.Add(1); return !r.stale.Load() },
-		Log:   slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler),
 	}
 	if adjust != nil {
 		adjust(&cfg)
 	}
 	r.Dispatcher = New(cfg)
+	r.SetFreshUntil(time.Now().AddDate(1, 0, 0))
 	for index := range int32(partitions) {
 		r.parts = append(r.parts, r.Open(feed.Source{Topic: "tasks", Index: index}, &checkpoint.Checkpoint{Patterns: 1, Epoch: -1}, -1))
 	}
 	return r
+}
+
+// loopGuard is a context that notices a loop which selects on it without rest.
+type loopGuard struct {
+	context.Context
+	rounds int
+	busy   func()
+}
+
+func (g *loopGuard) Done() <-chan struct{} {
+	if g.rounds++; g.rounds == 100_000 {
+		g.busy()
+	}
+	return g.Context.Done()
 }
 
 // run gives a test a running dispatcher, under a clock that moves only while all sleep.
@@ -50,15 +61,10 @@ func run(t *testing.T, adjust func(*Config), test func(*rig)) {
 		r := newRig(t, 2, adjust)
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		fresh := r.cfg.Fresh
-		r.cfg.Fresh = func(now time.Time) bool {
-			if r.looks.Load() == 100_000 {
-				t.Error("the dispatcher is in a busy loop")
-				cancel()
-			}
-			return fresh(now)
-		}
-		go r.Run(ctx)
+		go r.Run(&loopGuard{Context: ctx, busy: func() {
+			t.Error("the dispatcher is in a busy loop")
+			cancel()
+		}})
 		synctest.Wait()
 		test(r)
 	})

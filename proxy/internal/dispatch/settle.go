@@ -22,7 +22,7 @@ func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, 
 		unsaved = map[*Partition]uint64{}
 	}
 	now := d.lock()
-	fresh := d.cfg.Fresh(now)
+	fresh := d.fresh(now)
 	for i, id := range s.IDs {
 		p := d.bySlot[slotOf(id.Redriven, id.Partition)]
 		switch {

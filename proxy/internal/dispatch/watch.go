@@ -46,7 +46,7 @@ func (d *Dispatcher) newSurvey(now time.Time) *survey { return &survey{d: d, now
 // finds reports whether there is a task for w, and else whether the reason is a
 // lack of tasks and not a limit.
 func (v *survey) finds(w *watcher) (found, lacking bool) {
-	if !v.d.cfg.Fresh(v.now) {
+	if !v.d.fresh(v.now) {
 		return false, false
 	}
 	for _, s := range w.streams {

@@ -125,8 +125,8 @@ func TestAnAbandonedCommitIsNotOvertaken(t *testing.T) {
 
 	next := make(chan error, 1)
 	go func() { next <- a.commit(t.Context(), part, 2) }()
-	safeFor := a.term.Load().safeFor.Load()
-	f.until("a heartbeat beside the slow commit", func() bool { return a.term.Load().safeFor.Load() > safeFor })
+	lapse := *a.freshUntil.Load()
+	f.until("a heartbeat beside the slow commit", func() bool { return a.Fresh(lapse) })
 	if len(next) > 0 {
 		t.Error("the next commit did not wait")
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,8 +43,9 @@ type fleet struct {
 // pod is a member and its handler.
 type pod struct {
 	*Member
-	fleet *fleet
-	stop  func() error
+	fleet      *fleet
+	stop       func() error
+	freshUntil *atomic.Pointer[time.Time] // as last published
 
 	owned   []Partition
 	revoked []Partition
@@ -75,11 +77,13 @@ func (f *fleet) start(options ...func(*Config)) *pod {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n := len(f.pods)
-	p := &pod{fleet: f}
+	p := &pod{fleet: f, freshUntil: new(atomic.Pointer[time.Time])}
+	p.freshUntil.Store(new(time.Time))
 	cfg := Config{
 		Client: client, Group: f.group, Topic: f.topic, SessionTimeout: time.Minute, Handler: p,
-		Self: Peer{Name: fmt.Sprint("pod", n), Address: fmt.Sprint("127.0.0.1:", n), Fingerprint: [32]byte{byte(n)}},
-		Log:  slog.New(slog.NewTextHandler(f.t.Output(), nil)).With("pod", n),
+		FreshUntil: func(t time.Time) { p.freshUntil.Store(&t) },
+		Self:       Peer{Name: fmt.Sprint("pod", n), Address: fmt.Sprint("127.0.0.1:", n), Fingerprint: [32]byte{byte(n)}},
+		Log:        slog.New(slog.NewTextHandler(f.t.Output(), nil)).With("pod", n),
 	}
 	for _, option := range options {
 		option(&cfg)
@@ -144,6 +148,8 @@ func (f *fleet) expel(p *pod) {
 func (f *fleet) committed(partition int32) kadm.Offset {
 	return f.Committed(f.t, f.group, f.topic)[partition]
 }
+
+func (p *pod) Fresh(now time.Time) bool { return now.Before(*p.freshUntil.Load()) }
 
 func (p *pod) waitForProblem(text string) {
 	p.fleet.t.Helper()

@@ -31,7 +31,12 @@ type Config struct {
 	SessionTimeout  time.Duration
 	Self            Peer // its ID is ignored
 	Handler         Handler
-	Log             *slog.Logger
+	// FreshUntil is told the time before which the coordinator cannot expel the
+	// member: a session timeout after it last confirmed it, at most. It gets the
+	// zero time as soon as the membership ends. Calls come one at a time and in
+	// order, and must not block or call the member.
+	FreshUntil func(time.Time)
+	Log        *slog.Logger
 }
 
 // Report is how a member stands.
@@ -100,7 +105,7 @@ func (m *Member) Run(ctx context.Context) error {
 
 // serve runs one term, and returns why it ended.
 func (m *Member) serve(ctx, life context.Context) error {
-	t := newTerm(life, m.cfg.SessionTimeout)
+	t := newTerm(life, m.cfg.SessionTimeout, m.cfg.FreshUntil)
 	m.term.Store(t)
 	var background sync.WaitGroup
 	background.Go(func() { m.heartbeats(t) })
@@ -163,13 +168,6 @@ func (m *Member) revoke(t *term, parts []Partition) {
 	defer cancel()
 	m.cfg.Handler.Revoke(ctx, slices.Clone(parts))
 	t.release(parts)
-}
-
-// Fresh says whether the coordinator cannot have expelled this member by now, as
-// it confirmed the member less than a session timeout ago. It takes no lock.
-func (m *Member) Fresh(now time.Time) bool {
-	t := m.term.Load()
-	return t != nil && t.fresh(now)
 }
 
 // SetDraining tells the group whether this member is about to leave. A draining

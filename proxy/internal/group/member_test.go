@@ -241,7 +241,7 @@ func TestARefusedSessionTimeoutEndsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	err = New(Config{Client: client, Group: f.group, Topic: f.topic, SessionTimeout: 2 * time.Hour}).Run(t.Context())
+	err = New(Config{Client: client, Group: f.group, Topic: f.topic, SessionTimeout: 2 * time.Hour, FreshUntil: func(time.Time) {}}).Run(t.Context())
 	if !errors.Is(err, wire.InvalidSessionTimeout) || !strings.Contains(err.Error(), "--session-timeout") {
 		t.Errorf("got %v", err)
 	}

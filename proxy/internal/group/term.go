@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/keyfan/keyfan/internal/wake"
@@ -19,18 +18,20 @@ const noGeneration = -1
 // carries over to the next term.
 type term struct {
 	ctx     context.Context // ends with the term
-	end     context.CancelCauseFunc
+	cancel  context.CancelCauseFunc
 	session time.Duration
-	began   time.Time
+	publish func(freshUntil time.Time) // called under mu, which keeps the calls in order
 
 	due      chan struct{} // a rejoin is due
 	beat     chan struct{} // send a heartbeat now
 	followed bool          // the handler has seen this term; only Run's goroutine uses it
 
-	safeFor atomic.Int64 // we cannot be expelled before began plus this duration
-
-	mu sync.Mutex
-	at standing
+	mu    sync.Mutex
+	at    standing
+	ended bool
+	// freshUntil is a time before which we cannot be expelled. It is zero before
+	// the first sync, and once the term has ended.
+	freshUntil time.Time
 	// heard is when the last request that renewed the session was sent. calm is a
 	// time before which the coordinator's rebalance timer cannot have started.
 	heard, calm time.Time
@@ -47,17 +48,29 @@ type standing struct {
 	moving  bool // partitions are in transit, so another rebalance is near
 }
 
-func newTerm(life context.Context, session time.Duration) *term {
+func newTerm(life context.Context, session time.Duration, publish func(time.Time)) *term {
 	t := &term{
 		session: session,
-		began:   time.Now(),
+		publish: publish,
 		due:     make(chan struct{}, 1),
 		beat:    make(chan struct{}, 1),
 		at:      standing{joined: noGeneration, synced: noGeneration, fenced: noGeneration, joining: true},
 		owned:   map[Partition]int32{},
 	}
-	t.ctx, t.end = context.WithCancelCause(life)
+	t.ctx, t.cancel = context.WithCancelCause(life)
+	context.AfterFunc(t.ctx, func() { t.end(nil) })
 	return t
+}
+
+// end ends the term. Once it has returned, the term publishes nothing more.
+func (t *term) end(cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.ended {
+		t.ended, t.freshUntil = true, time.Time{}
+		t.publish(t.freshUntil)
+		t.cancel(cause)
+	}
 }
 
 // rebalanceTimeout is how long the coordinator waits for a member to rejoin. It
@@ -88,8 +101,9 @@ func (t *term) confirm(sent time.Time, stable bool) {
 	if stable && sent.After(t.calm) {
 		t.calm = sent
 	}
-	if !t.calm.IsZero() {
-		t.safeFor.Store(int64(min(t.heard.Sub(t.began)+t.session, t.calm.Sub(t.began)+t.rebalanceTimeout())))
+	if !t.calm.IsZero() && !t.ended {
+		t.freshUntil = t.heard.Add(min(t.session, t.calm.Sub(t.heard)+t.rebalanceTimeout()))
+		t.publish(t.freshUntil)
 	}
 }
 
@@ -104,8 +118,9 @@ func (t *term) enter(generation int32) {
 }
 
 func (t *term) fresh(now time.Time) bool {
-	safeFor := time.Duration(t.safeFor.Load())
-	return safeFor > 0 && now.Sub(t.began) < safeFor && t.ctx.Err() == nil
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return now.Before(t.freshUntil)
 }
 
 func (t *term) rejoin() { wake.Signal(t.due) }
