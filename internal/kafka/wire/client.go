@@ -96,27 +96,6 @@ func (c *Client) Do(ctx context.Context, broker int32, req kmsg.Request) (kmsg.R
 	return resp, err
 }
 
-// Fetch reads the reply into *buf, which it grows as needed; the record
-// batches alias it. The caller sets each topic's name and id, and the reply
-// has both. A throttled reply is returned as it is.
-func (c *Client) Fetch(ctx context.Context, broker int32, req *kmsg.FetchRequest, buf *[]byte) (*kmsg.FetchResponse, error) {
-	r, err := c.send(ctx, broker, req, buf)
-	if err != nil {
-		return nil, err
-	}
-	resp := r.(*kmsg.FetchResponse)
-	for i := range resp.Topics {
-		got := &resp.Topics[i]
-		for _, asked := range req.Topics {
-			if got.Topic == asked.Topic || (got.Topic == "" && got.TopicID == asked.TopicID) {
-				got.Topic, got.TopicID = asked.Topic, asked.TopicID
-				break
-			}
-		}
-	}
-	return resp, nil
-}
-
 func (c *Client) send(ctx context.Context, broker int32, req kmsg.Request, buf *[]byte) (kmsg.Response, error) {
 	if broker == AnyBroker {
 		return c.sendAny(ctx, req, buf)

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -32,12 +33,8 @@ func (c *Client) Read(ctx context.Context, topic string, partition int32, from, 
 		if p == nil {
 			continue
 		}
-		aborted := make([]batch.Aborted, len(p.AbortedTransactions))
-		for i, a := range p.AbortedTransactions {
-			aborted[i] = batch.Aborted{ProducerID: a.ProducerID, FirstOffset: a.FirstOffset}
-		}
 		var stopped error
-		err := scanner.Scan(p.RecordBatches, from, aborted, func([]byte, int64) int { return 0 }, func(chunk batch.Chunk) bool {
+		err := scanner.Scan(p.RecordBatches, from, Aborted(p), func([]byte, int64) int { return 0 }, func(chunk batch.Chunk) bool {
 			for i := 0; i < len(chunk.Matches) && chunk.Matches[i].Offset < to && stopped == nil; i++ {
 				stopped = visit(&chunk.Matches[i].Record)
 			}
@@ -60,7 +57,7 @@ type reader struct {
 	name      string
 	partition int32
 	topic     Topic // zero until looked up, and after a failure
-	size      int32
+	size      int
 	buf       []byte
 }
 
@@ -80,11 +77,10 @@ func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponse
 	if err != nil {
 		return nil, err
 	}
-	asked := kmsg.NewFetchRequestTopicPartition()
-	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = r.partition, offset, r.size
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MaxBytes, req.MinBytes, req.MaxWaitMillis = readCommitted, r.size, 1, 100
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: r.name, TopicID: r.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	req := Fetch{
+		Parts:    []FetchPart{{Topic: r.name, TopicID: r.topic.ID, Partition: r.partition, Epoch: -1, Offset: offset}},
+		MaxBytes: r.size, Wait: 100 * time.Millisecond,
+	}.Request()
 	resp, err := r.client.Fetch(ctx, leader, req, &r.buf)
 	if err != nil {
 		return nil, err

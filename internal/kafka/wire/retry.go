@@ -11,15 +11,15 @@ import (
 	"github.com/keyfan/keyfan/internal/wake"
 )
 
-// patience outlasts the election of a new leader after a broker's crash.
-const patience = 30 * time.Second
+// retryFor outlasts the election of a new leader after a broker's crash.
+const retryFor = 30 * time.Second
 
 // retry repeats op while it fails in a way that a cluster mends by itself. It
 // gives up at once where no broker answers, or no advertised address ever has.
 func (c *Client) retry(ctx context.Context, op func() error) error {
-	pauses := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2}
-	pauses.Reset()
-	var since time.Time // of the first failure, so that waiting out a throttle costs no patience
+	delays := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2}
+	delays.Reset()
+	var since time.Time // of the first failure, so that waiting out a throttle does not count
 	for {
 		err := op()
 		if err == nil || !c.passing(err) {
@@ -27,10 +27,10 @@ func (c *Client) retry(ctx context.Context, op func() error) error {
 		}
 		if since.IsZero() {
 			since = time.Now()
-		} else if time.Since(since) > patience {
+		} else if time.Since(since) > retryFor {
 			return err
 		}
-		if !wake.After(ctx, pauses.NextBackOff()) {
+		if !wake.After(ctx, delays.NextBackOff()) {
 			return fmt.Errorf("%w; then %w", err, ctx.Err())
 		}
 	}
