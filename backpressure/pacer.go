@@ -56,7 +56,7 @@ const (
 	maxStrikes      = 3   // each doubles fetchInterval
 	oneBatch        = 1   // a size that yields exactly one whole batch
 
-	scanPatience = 2 * time.Second // a scan that has not been back for so long has paused
+	scanIdleAfter = 2 * time.Second // a scan that has not been back for so long is waiting for room
 )
 
 // Pacer times and sizes the fetches to one broker, so that they stay just under
@@ -140,7 +140,7 @@ func (p *Pacer) Plan(now time.Time, r Read, most int) (wait time.Duration, size 
 		size = min(size, p.ceiling)
 	}
 	if r == Scan && state.got > 0 {
-		p.scanUntil = now.Add(wait + scanPatience)
+		p.scanUntil = now.Add(wait + scanIdleAfter)
 	}
 	state.asked = max(size, oneBatch)
 	return wait, state.asked

@@ -10,6 +10,12 @@ import (
 	"time"
 )
 
+// The time between log lines about one problem.
+const (
+	remindAfter = time.Minute     // while it stays the same
+	leastGap    = 2 * time.Second // when its text changes
+)
+
 // Board is the current problems, by subject. It is safe for concurrent use.
 type Board struct {
 	log *slog.Logger
@@ -29,32 +35,59 @@ func NewBoard(log *slog.Logger) *Board { return &Board{log: log, problems: map[s
 // Note records how an activity, such as "reading the topic", last went. An
 // error that comes after ctx has ended is no problem.
 func (b *Board) Note(ctx context.Context, activity string, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	p, known := b.problems[activity]
 	switch {
-	case err == nil && known:
-		delete(b.problems, activity)
-		b.log.Info(activity + " works again")
-	case err != nil && ctx.Err() == nil:
-		text := activity + ": " + err.Error()
-		if quiet := time.Since(p.logged); quiet > time.Minute || text != p.text && quiet > 2*time.Second {
-			b.log.Error(activity+" failed", "error", err)
-			p.logged = time.Now()
+	case err == nil:
+		if b.remove(activity) {
+			b.log.Info(activity + " works again")
 		}
-		p.text = text
-		b.problems[activity] = p
+	case ctx.Err() == nil:
+		if b.set(activity, activity+": "+err.Error()) {
+			b.log.Error(activity+" failed", "error", err)
+		}
 	}
 }
 
-// Forget drops an activity that is no longer this member's.
-func (b *Board) Forget(activity string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.problems, activity)
+// Await records why the sidecar waits for something, such as "coordinator", or
+// with nil that it waits no longer. A wait is usual at the start, so it is logged
+// as a warning. err must name its subject, since it is listed as it is.
+func (b *Board) Await(subject string, err error) {
+	waiting := "waiting for the " + subject
+	if err == nil {
+		if b.remove(waiting) {
+			b.log.Info("no longer " + waiting)
+		}
+	} else if b.set(waiting, err.Error()) {
+		b.log.Warn(waiting, "error", err)
+	}
 }
 
-// List returns the problems in a stable order.
+// set records a problem, and reports whether a log line is due.
+func (b *Board) set(subject, text string) (due bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := b.problems[subject]
+	quiet := time.Since(p.logged)
+	if due = quiet > remindAfter || text != p.text && quiet > leastGap; due {
+		p.logged = time.Now()
+	}
+	p.text = text
+	b.problems[subject] = p
+	return due
+}
+
+// remove drops a problem, and reports whether there was one.
+func (b *Board) remove(subject string) (known bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, known = b.problems[subject]
+	delete(b.problems, subject)
+	return known
+}
+
+// Forget drops an activity that is no longer this member's.
+func (b *Board) Forget(activity string) { b.remove(activity) }
+
+// List returns the distinct problems in a stable order.
 func (b *Board) List() (problems []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -62,5 +95,5 @@ func (b *Board) List() (problems []string) {
 		problems = append(problems, p.text)
 	}
 	slices.Sort(problems)
-	return problems
+	return slices.Compact(problems)
 }
