@@ -61,10 +61,11 @@ func (w *patternWatch) publish(unseen []filter.Unmatched, unmatched []status.Pat
 	}
 }
 
-func (w *patternWatch) describe(m *status.Member) {
+// report returns status.Member's Unseen and Patterns.
+func (w *patternWatch) report() (unseen []byte, unmatched []status.Pattern) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	m.Unseen, m.Patterns = w.unseen, slices.Clone(w.unmatched)
+	return w.unseen, slices.Clone(w.unmatched)
 }
 
 // run returns once every pattern has matched on this member.

@@ -59,7 +59,7 @@ func Run(ctx context.Context, cfg Config) error {
 	case err := <-left:
 		return err
 	case <-ctx.Done():
-	case <-s.keeper.Finished():
+	case <-s.replay.Finished():
 		cfg.Logger.Info("every task before --until is finished")
 	}
 

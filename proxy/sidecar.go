@@ -9,17 +9,17 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/version"
-	"github.com/keyfan/keyfan/proxy/internal/custody"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
-	"github.com/keyfan/keyfan/proxy/internal/reader"
+	"github.com/keyfan/keyfan/proxy/internal/start"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
 
 // sidecar is the parts of a running sidecar, wired together.
 type sidecar struct {
 	cfg   Config
+	life  context.Context // ends with close
 	stop  context.CancelFunc
 	loops sync.WaitGroup
 
@@ -28,9 +28,9 @@ type sidecar struct {
 
 	trouble    *trouble.Board
 	dispatcher *dispatch.Dispatcher
-	reader     *reader.Reader
-	keeper     *custody.Keeper
 	patterns   *patternWatch
+	startAt    start.Point
+	owning
 	serving
 
 	mu       sync.Mutex
@@ -44,7 +44,7 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &sidecar{cfg: cfg, stop: stop, trouble: trouble.NewBoard(cfg.Logger)}
+	s := &sidecar{cfg: cfg, life: ctx, stop: stop, trouble: trouble.NewBoard(cfg.Logger)}
 	defer func() {
 		if err != nil {
 			s.close()
@@ -65,27 +65,19 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 	if err = s.openRelay(); err != nil {
 		return nil, err
 	}
-	stale := make(chan struct{}, 1)
 	s.patterns = newPatternWatch(keys, s.relay, cfg.Logger)
-	s.reader = reader.New(ctx, reader.Config{
-		Fetcher: s.fetcher, Control: s.control, Group: cfg.Group, Filter: keys, Dispatcher: s.dispatcher,
-		FetchRate: cfg.FetchRate, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble,
-	})
-	start := custody.Start{Latest: cfg.Start.Latest, Time: cfg.Start.Time, Group: cfg.Start.Group}
+	s.startAt = start.Point{Latest: cfg.Start.Latest, Time: cfg.Start.Time, Group: cfg.Start.Group}
 	if cfg.Start.Age > 0 {
-		start.Time = time.Now().Add(-cfg.Start.Age)
+		s.startAt.Time = time.Now().Add(-cfg.Start.Age)
 	}
-	s.keeper = custody.New(custody.Config{
-		Client: s.control, Producer: s.producer, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic,
-		Patterns: keys.Fingerprint(), Start: start, Until: custody.Until(cfg.Until),
-		Dispatcher: s.dispatcher, Reader: s.reader, Changed: s.relay.SetView, Stale: stale, Trouble: s.trouble, Log: cfg.Logger,
-		Commit: func(ctx context.Context, commits []wire.Commit) []error { return s.member.Load().Commit(ctx, commits) },
-	})
-	for _, loop := range []func(context.Context){s.dispatcher.Run, s.keeper.Run, s.patterns.run} {
-		s.loops.Go(func() { loop(ctx) })
-	}
+	s.openOwning(keys)
+	s.spawn(s.dispatcher.Run)
+	s.spawn(s.patterns.run)
 	return s, nil
 }
+
+// spawn runs a loop until the sidecar is closed.
+func (s *sidecar) spawn(loop func(context.Context)) { s.loops.Go(func() { loop(s.life) }) }
 
 func dispatchStreams(cfg Config) (streams []dispatch.Stream) {
 	for _, s := range cfg.streams() {
@@ -122,12 +114,14 @@ func (s *sidecar) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.keeper.Seed(ctx); err != nil {
+	err = start.Commit(ctx, start.Config{Kafka: s.control, Group: s.cfg.Group, Topic: s.cfg.Topic, At: s.startAt, Trouble: s.trouble})
+	if err != nil {
 		return err
 	}
 	member := group.New(group.Config{
 		Client: s.control, Group: s.cfg.Group, Topic: s.cfg.Topic, DeadLetterTopic: s.cfg.DeadLetterTopic,
-		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.keeper, FreshUntil: s.dispatcher.SetFreshUntil, Log: s.cfg.Logger,
+		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.partitions, Changed: s.relay.SetView,
+		FreshUntil: s.dispatcher.SetFreshUntil, Trouble: s.trouble, Log: s.cfg.Logger,
 	})
 	s.mu.Lock()
 	member.SetDraining(s.draining)
@@ -150,12 +144,10 @@ func (s *sidecar) describe(m *status.Member) {
 	if member := s.member.Load(); member != nil {
 		report := member.Report()
 		m.ID, m.State, m.Rebalances = report.ID, report.State, report.Rebalances
-		if report.Problem != "" {
-			m.Problems = append(m.Problems, report.Problem)
-		}
 	}
 	m.Problems = append(m.Problems, s.trouble.List()...)
-	s.reader.Describe(m)
-	s.keeper.Describe(m)
-	s.patterns.describe(m)
+	read := s.reader.Stats()
+	m.RecordsScanned, m.ScanBytes, m.CatchupBytes, m.Brokers = read.RecordsScanned, read.ScanBytes, read.CatchUpBytes, read.Brokers
+	m.CommitFailures, m.DeadLetterFailures = s.committer.Failures(), s.dying.Failures()
+	m.Unseen, m.Patterns = s.patterns.report()
 }

@@ -1,186 +1,146 @@
-// Package custody looks after the partitions that the group gives this member:
-// it opens each from its checkpoint, follows its leader, commits it, writes its
-// dead letters, and hands it back.
+// Package custody keeps each partition open for as long as this member owns it.
 package custody
 
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafka/wire"
-	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/group"
-	"github.com/keyfan/keyfan/proxy/internal/reader"
-	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
 
-// Config sets up a Keeper.
+// deadLetterWait bounds how long a handover waits for dead letters being written.
+const deadLetterWait = 2 * time.Second
+
+// Config sets up Partitions.
 type Config struct {
-	Client                        *wire.Client
-	Producer                      *wire.Client // for dead letters alone
-	Group, Topic, DeadLetterTopic string
-	Patterns                      uint32 // the filter's fingerprint
-	Start                         Start
-	Until                         Until
+	Kafka    Kafka
+	Group    string
+	Topic    string // any other that is assigned is the dead-letter topic
+	Patterns uint32 // the filter's fingerprint
 
-	Dispatcher *dispatch.Dispatcher
-	Reader     *reader.Reader
-	Commit     func(context.Context, []wire.Commit) []error // group.Member's
-	Changed    func(group.View)
-	// Stale receives when a topic should be looked up again.
-	Stale   chan struct{}
-	Trouble *trouble.Board
-	Log     *slog.Logger
+	Open      OpenFunc
+	Reader    Reader
+	Committer Committer
+	Stops     Stops
+	// RefreshOverrides is called before partitions are opened, so that a restart
+	// lets no paused task slip out.
+	RefreshOverrides func(context.Context)
+	// AwaitDeadLetters returns when the write of dead letters under way has ended.
+	AwaitDeadLetters func(context.Context)
+	// Stale is signalled when Follow should be called soon.
+	Stale chan<- struct{}
+	Log   *slog.Logger
 }
 
-// Keeper is a group.Handler.
-type Keeper struct {
-	cfg      Config
-	finished chan struct{} // closed when a replay is done
+// Partitions is the partitions that this member owns. As a group.Handler it
+// learns which those are, and as a topicwatch.Follower it opens them.
+type Partitions struct {
+	cfg       Config
+	endsAsked map[string]time.Time // by topic; only Follow uses it
 
-	commitFailures, deadLetterFailures atomic.Int64
-
-	// committing is held from a snapshot to the end of its commit, so that
-	// commits never overtake each other. It guards metadataLimit.
-	committing    chan struct{}
-	metadataLimit int
-	burying       chan struct{} // held while dead letters are written
-
-	loadingOverrides sync.Mutex // keeps an older reading from replacing a newer
-
-	// These belong to the goroutine that follows the topics.
-	topicIDs map[string][16]byte
-	stops    map[string]map[int32]int64
-	endsAt   time.Time
-
-	mu         sync.Mutex
-	held       map[group.Partition]*holding
-	isFinished bool
-	// tenure ends when the member is expelled, and with it any commit under way.
-	tenure    context.Context
-	endTenure context.CancelFunc
+	mu    sync.Mutex // taken before the dispatcher's lock and the reader's
+	owned map[group.Partition]*ownership
 }
 
-// holding is one unbroken ownership of a partition.
-type holding struct {
-	group.Partition
-	open *dispatch.Partition // nil until its checkpoint has been read
+// ownership is one unbroken ownership of a partition. Partitions.mu guards it
+// while it is in Partitions.owned.
+type ownership struct {
+	id     group.Partition // never changes
+	source feed.Source     // set with open
+	open   Partition       // nil until its checkpoint has been read
 }
 
-// New returns a keeper that holds nothing.
-func New(cfg Config) *Keeper {
-	k := &Keeper{
-		cfg: cfg, finished: make(chan struct{}), held: map[group.Partition]*holding{},
-		committing: make(chan struct{}, 1), burying: make(chan struct{}, 1), metadataLimit: usualMetadataLimit,
-		topicIDs: map[string][16]byte{}, stops: map[string]map[int32]int64{},
-	}
-	k.tenure, k.endTenure = context.WithCancel(context.Background())
-	return k
-}
-
-// Run works until ctx ends.
-func (k *Keeper) Run(ctx context.Context) {
-	var loops sync.WaitGroup
-	loops.Go(func() { k.follow(ctx) })
-	loops.Go(func() { k.commitLoop(ctx) })
-	loops.Go(func() { k.pollOverrides(ctx) })
-	if k.cfg.DeadLetterTopic != "" {
-		loops.Go(func() { k.buryLoop(ctx) })
-	}
-	loops.Wait()
-}
-
-// Describe adds the keeper's counters to a status.
-func (k *Keeper) Describe(m *status.Member) {
-	m.CommitFailures, m.DeadLetterFailures = k.commitFailures.Load(), k.deadLetterFailures.Load()
+// New returns an empty set of partitions.
+func New(cfg Config) *Partitions {
+	return &Partitions{cfg: cfg, endsAsked: map[string]time.Time{}, owned: map[group.Partition]*ownership{}}
 }
 
 // Assigned has the partitions opened soon.
-func (k *Keeper) Assigned(parts []group.Partition) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, p := range parts {
-		k.held[p] = &holding{Partition: p}
+func (ps *Partitions) Assigned(parts []group.Partition) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, id := range parts {
+		ps.owned[id] = &ownership{id: id}
 	}
-	k.lookUp()
-}
-
-func (k *Keeper) lookUp() {
-	select {
-	case k.cfg.Stale <- struct{}{}:
-	default:
-	}
+	wake.Signal(ps.cfg.Stale)
 }
 
 // Revoke commits the partitions as they stand, and lets go of them.
-func (k *Keeper) Revoke(ctx context.Context, parts []group.Partition) {
-	leaving := k.release(parts)
+func (ps *Partitions) Revoke(ctx context.Context, parts []group.Partition) {
+	leaving := ps.disown(parts)
 	if len(leaving) == 0 {
 		return
 	}
 	// A dead letter that is being written would be written again by the next owner.
-	wait, cancel := context.WithTimeout(ctx, 2*time.Second)
+	wait, cancel := context.WithTimeout(ctx, deadLetterWait)
 	defer cancel()
-	if acquire(wait, k.burying) {
-		<-k.burying
+	ps.cfg.AwaitDeadLetters(wait)
+	if err := ps.cfg.Committer.Commit(ctx); err != nil {
+		ps.cfg.Log.Error("the last commit before a handover failed, so tasks finished since the one before will run again", "error", err)
 	}
-	if err := k.commit(ctx); err != nil {
-		k.cfg.Log.Error("the last commit before a handover failed, so tasks finished since the one before will run again", "error", err)
-	}
-	k.close(leaving)
+	ps.close(leaving...)
 }
 
 // Lost drops everything, without a commit.
-func (k *Keeper) Lost() {
-	k.mu.Lock()
-	var parts []group.Partition
-	for p := range k.held {
-		parts = append(parts, p)
-	}
-	k.mu.Unlock()
-	k.close(k.release(parts))
-
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.endTenure()
-	k.tenure, k.endTenure = context.WithCancel(context.Background())
+func (ps *Partitions) Lost() {
+	ps.mu.Lock()
+	all := slices.Collect(maps.Keys(ps.owned))
+	ps.mu.Unlock()
+	ps.close(ps.disown(all)...)
+	// Only after the close, since until then a new commit could snapshot them.
+	ps.cfg.Committer.Abandon()
 }
 
-// Changed passes the group's view on.
-func (k *Keeper) Changed(view group.View) {
-	k.cfg.Changed(view)
-}
-
-// release ends the holdings, and returns those that were open, frozen.
-func (k *Keeper) release(parts []group.Partition) (open []*dispatch.Partition) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, p := range parts {
-		if h := k.held[p]; h != nil && h.open != nil {
-			h.open.Freeze()
-			open = append(open, h.open)
+// Owns reports whether any partition of a topic is owned.
+func (ps *Partitions) Owns(topic string) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for id := range ps.owned {
+		if id.Topic == topic {
+			return true
 		}
-		delete(k.held, p)
 	}
-	return open
+	return false
 }
 
-func (k *Keeper) close(parts []*dispatch.Partition) {
-	for _, p := range parts {
-		k.cfg.Reader.Drop(p)
-		p.Close()
+// Done reports whether every owned partition has reached its stop with all tasks
+// finished. A member that owns nothing is not done: it stays, to work for the
+// others and to succeed them.
+func (ps *Partitions) Done() bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, o := range ps.owned {
+		if o.open == nil || !o.open.Done() {
+			return false
+		}
 	}
+	return len(ps.owned) > 0
 }
 
-func acquire(ctx context.Context, lock chan<- struct{}) bool {
-	select {
-	case lock <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
+// disown ends the ownerships, and returns those that were open, frozen.
+func (ps *Partitions) disown(parts []group.Partition) (frozen []*ownership) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, id := range parts {
+		if o := ps.owned[id]; o != nil && o.open != nil {
+			o.open.Freeze()
+			frozen = append(frozen, o)
+		}
+		delete(ps.owned, id)
+	}
+	return frozen
+}
+
+func (ps *Partitions) close(open ...*ownership) {
+	for _, o := range open {
+		ps.cfg.Reader.Drop(o.source)
+		o.open.Close()
+		o.open = nil
 	}
 }

@@ -10,16 +10,16 @@ import (
 type subscription struct {
 	Peer
 	topics     []string
-	claims     []Partition // owned now
-	generation int32       // the last in which the claims were confirmed
+	owned      []Partition // what it owns now
+	generation int32       // the last in which they were confirmed
 }
 
 // plan is the leader's decision for one generation. Every member gets all of it.
 type plan struct {
 	members []Peer // sorted by id
 	owners  map[Partition]string
-	// stale members claimed a partition against a newer claim. They must drop
-	// everything without a commit.
+	// stale members listed a partition that another has owned more recently. They
+	// must drop everything without a commit.
 	stale []string
 	// moving says that partitions are in transit, so another generation follows.
 	moving bool
@@ -32,7 +32,7 @@ type plan struct {
 // owner lets go and rejoins, and the next generation places it.
 func assign(subs []subscription, sizes map[string]int) plan {
 	subs = slices.SortedFunc(slices.Values(subs), func(a, b subscription) int { return cmp.Compare(a.ID, b.ID) })
-	holders, stale := settleClaims(subs)
+	current, stale := currentOwners(subs)
 	p := plan{owners: map[Partition]string{}, stale: slices.Sorted(maps.Keys(stale))}
 	for _, s := range subs {
 		p.members = append(p.members, s.Peer)
@@ -40,14 +40,14 @@ func assign(subs []subscription, sizes map[string]int) plan {
 	for topic, size := range sizes {
 		targets := make([]string, size)
 		for i := range targets {
-			targets[i] = holders[Partition{topic, int32(i)}]
+			targets[i] = current[Partition{topic, int32(i)}]
 		}
 		takers, draining := candidates(subs, topic)
 		spread(targets, takers, draining)
 		for i, target := range targets {
 			part := Partition{topic, int32(i)}
-			holder, held := holders[part]
-			if target != "" && !stale[target] && (!held || holder == target) {
+			owner, taken := current[part]
+			if target != "" && !stale[target] && (!taken || owner == target) {
 				p.owners[part] = target
 			} else if target != "" {
 				p.moving = true
@@ -57,21 +57,21 @@ func assign(subs []subscription, sizes map[string]int) plan {
 	return p
 }
 
-// settleClaims finds who holds each claimed partition. The newer generation
+// currentOwners finds who owns each listed partition. The newer generation
 // wins a dispute, and then the earlier of subs.
-func settleClaims(subs []subscription) (holders map[Partition]string, stale map[string]bool) {
-	holders, stale = map[Partition]string{}, map[string]bool{}
+func currentOwners(subs []subscription) (current map[Partition]string, stale map[string]bool) {
+	current, stale = map[Partition]string{}, map[string]bool{}
 	newestFirst := func(a, b subscription) int { return cmp.Compare(b.generation, a.generation) }
 	for _, s := range slices.SortedStableFunc(slices.Values(subs), newestFirst) {
-		for _, part := range s.claims {
-			if holder, held := holders[part]; !held {
-				holders[part] = s.ID
-			} else if holder != s.ID {
+		for _, part := range s.owned {
+			if owner, taken := current[part]; !taken {
+				current[part] = s.ID
+			} else if owner != s.ID {
 				stale[s.ID] = true
 			}
 		}
 	}
-	return holders, stale
+	return current, stale
 }
 
 // candidates lists the members that may own a topic's partitions. They are
@@ -87,7 +87,7 @@ func candidates(subs []subscription, topic string) (ids []string, draining bool)
 	return byDraining[draining], draining
 }
 
-// spread turns each partition's holder, or "", into the taker that should own
+// spread turns each partition's owner, or "", into the taker that should own
 // it. With keep, takers give up nothing: a move between members that are all
 // about to leave gains nothing.
 func spread(targets, takers []string, keep bool) {
@@ -95,12 +95,12 @@ func spread(targets, takers []string, keep bool) {
 		clear(targets)
 		return
 	}
-	held := map[string]int{}
-	for _, holder := range targets {
-		held[holder]++
+	counts := map[string]int{}
+	for _, owner := range targets {
+		counts[owner]++
 	}
-	// The larger shares go to those who hold most, so that the fewest move.
-	slices.SortStableFunc(takers, func(a, b string) int { return cmp.Compare(held[b], held[a]) })
+	// The larger shares go to those who own most, so that the fewest move.
+	slices.SortStableFunc(takers, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
 	room := map[string]int{}
 	for i, id := range takers {
 		room[id] = len(targets) / len(takers)
@@ -108,9 +108,9 @@ func spread(targets, takers []string, keep bool) {
 			room[id]++
 		}
 	}
-	for i, holder := range targets {
-		if left, takes := room[holder]; takes && (left > 0 || keep) {
-			room[holder]--
+	for i, owner := range targets {
+		if left, takes := room[owner]; takes && (left > 0 || keep) {
+			room[owner]--
 		} else {
 			targets[i] = ""
 		}

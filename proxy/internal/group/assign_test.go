@@ -23,14 +23,14 @@ func (g *model) round(t *testing.T) (p plan, given int) {
 	p = assign(g.subs, g.sizes)
 	for i := range g.subs {
 		s := &g.subs[i]
-		for _, part := range s.claims {
+		for _, part := range s.owned {
 			if owner, owned := p.owners[part]; !owned && int(part.Partition) < g.sizes[part.Topic] {
 				given++
 			} else if owned && owner != s.ID {
 				t.Fatalf("%v went to %s before %s let go", part, owner, s.ID)
 			}
 		}
-		s.claims, s.generation = p.share(s.ID), g.generation
+		s.owned, s.generation = p.share(s.ID), g.generation
 	}
 	if p.moving != (given > 0) {
 		t.Fatalf("moving is %v with %d partitions given up", p.moving, given)
@@ -57,7 +57,7 @@ func (g *model) counts(topic string) (counts []int, draining bool) {
 	takers, draining := candidates(g.subs, topic)
 	for _, s := range g.subs {
 		if slices.Contains(takers, s.ID) {
-			counts = append(counts, len(slices.DeleteFunc(slices.Clone(s.claims), func(p Partition) bool {
+			counts = append(counts, len(slices.DeleteFunc(slices.Clone(s.owned), func(p Partition) bool {
 				return p.Topic != topic || int(p.Partition) >= g.sizes[topic]
 			})))
 		}
@@ -69,7 +69,7 @@ func (g *model) counts(topic string) (counts []int, draining bool) {
 func (g *model) fewestMoves() (moves int) {
 	for topic, size := range g.sizes {
 		for _, s := range g.subs {
-			for _, p := range s.claims {
+			for _, p := range s.owned {
 				if p.Topic == topic && int(p.Partition) < size {
 					moves++
 				}

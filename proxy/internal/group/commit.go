@@ -13,7 +13,7 @@ import (
 	"github.com/keyfan/keyfan/internal/wake"
 )
 
-const commitPause = 50 * time.Millisecond
+const commitRetry = 50 * time.Millisecond
 
 var errNoAnswer = errors.New("the coordinator's reply leaves the partition out")
 
@@ -76,14 +76,14 @@ func (j *commitJob) fail(err error) {
 
 func (m *Member) deliver(ctx context.Context, t *term, job *commitJob) {
 	giveUp := time.Now().Add(t.session)
-	for live := ctx.Err() == nil; live; live = wake.After(ctx, commitPause) {
+	for live := ctx.Err() == nil; live; live = wake.After(ctx, commitRetry) {
 		at, since := t.ownership(job.parts)
 		job.fail(ErrNotOwner)
 		job.open = slices.DeleteFunc(job.open, func(i int) bool { return since[i] == noGeneration || since[i] != job.since[i] })
 		if len(job.open) == 0 {
 			return
 		}
-		if at.synced == at.fenced {
+		if at.synced == at.unanswered {
 			continue
 		}
 		switch err := m.sendCommit(t, at, job); {
@@ -96,7 +96,7 @@ func (m *Member) deliver(ctx context.Context, t *term, job *commitJob) {
 		case t.ctx.Err() != nil:
 		case errors.Is(err, context.DeadlineExceeded):
 			// It may still land, after a later commit. A new generation shuts it out.
-			t.update(func(now *standing) { now.fenced = at.synced })
+			t.update(func(now *standing) { now.unanswered = at.synced })
 			t.rejoin()
 			job.fail(err)
 			return

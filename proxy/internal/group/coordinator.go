@@ -21,7 +21,7 @@ type coordinator struct {
 
 	mu      sync.Mutex
 	current *seat
-	doubted bool // look it up again before the next request
+	recheck bool // look it up again before the next request
 }
 
 // seat is one broker's time as the coordinator.
@@ -56,7 +56,7 @@ func call[R kmsg.Response](ctx context.Context, c *coordinator, timeout time.Dur
 	c.answering.Store(reply != nil)
 	if reply == nil || errors.Is(err, wire.NotCoordinator) || errors.Is(err, wire.CoordinatorNotAvailable) {
 		c.mu.Lock()
-		c.doubted = true
+		c.recheck = true
 		c.mu.Unlock()
 	}
 	return resp, wire.Needs(err, "Read", "group", c.group)
@@ -64,9 +64,9 @@ func call[R kmsg.Response](ctx context.Context, c *coordinator, timeout time.Dur
 
 func (c *coordinator) find(ctx context.Context) (*seat, error) {
 	c.mu.Lock()
-	s, doubted := c.current, c.doubted
+	s, recheck := c.current, c.recheck
 	c.mu.Unlock()
-	if s != nil && !doubted {
+	if s != nil && !recheck {
 		return s, nil
 	}
 	broker, err := c.client.Coordinator(ctx, c.group)
@@ -75,7 +75,7 @@ func (c *coordinator) find(ctx context.Context) (*seat, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.doubted = false
+	c.recheck = false
 	if c.current != nil {
 		if c.current.broker == broker {
 			return c.current, nil

@@ -23,7 +23,7 @@ const (
 	dataVersion  = 1
 
 	maxPlanBytes  = 16 << 20 // once decompressed
-	maxPartitions = 1 << 20  // bounds what a claim can make the leader allocate
+	maxPartitions = 1 << 20  // bounds what a subscription can make the leader allocate
 )
 
 type peerData struct {
@@ -77,9 +77,9 @@ func (s subscription) encode() []byte {
 	meta := kmsg.ConsumerMemberMetadata{Version: 2, Topics: s.topics, Generation: s.generation}
 	meta.UserData, _ = json.Marshal(subscriptionData{dataVersion, newPeerData(s.Peer)}) // plain fields cannot fail
 	// In a fixed order: the coordinator compares the bytes of a repeated join.
-	claims := byTopic(s.claims)
+	owned := byTopic(s.owned)
 	for _, topic := range s.topics {
-		if parts := claims[topic]; parts != nil {
+		if parts := owned[topic]; parts != nil {
 			meta.OwnedPartitions = append(meta.OwnedPartitions, kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: parts})
 		}
 	}
@@ -97,12 +97,12 @@ func decodeSubscription(id string, raw []byte) (subscription, error) {
 	}
 	data.ID = id
 	s := subscription{Peer: data.peer(), topics: meta.Topics, generation: meta.Generation}
-	for _, owned := range meta.OwnedPartitions {
-		for _, partition := range owned.Partitions {
+	for _, listed := range meta.OwnedPartitions {
+		for _, partition := range listed.Partitions {
 			if partition < 0 || partition >= maxPartitions {
-				return subscription{}, fmt.Errorf("it claims partition %d", partition)
+				return subscription{}, fmt.Errorf("it lists partition %d", partition)
 			}
-			s.claims = append(s.claims, Partition{owned.Topic, partition})
+			s.owned = append(s.owned, Partition{listed.Topic, partition})
 		}
 	}
 	return s, nil

@@ -36,8 +36,8 @@ func answer[R kmsg.Request](f *fleet, key kmsg.Key, reply func(R) kmsg.Response)
 	})
 }
 
-// holdCommit delays the commit of one offset on its way into the broker.
-func (f *fleet) holdCommit(offset int64) (arrived <-chan struct{}, release func()) {
+// delayCommit delays the commit of one offset on its way into the broker.
+func (f *fleet) delayCommit(offset int64) (arrived <-chan struct{}, release func()) {
 	seen, released := make(chan struct{}, 1), make(chan struct{})
 	release = sync.OnceFunc(func() { close(released) })
 	f.t.Cleanup(release)
@@ -116,7 +116,7 @@ func TestAnAbandonedCommitIsNotOvertaken(t *testing.T) {
 	part := Partition{f.topic, 0}
 	a := f.start()
 	f.settle([]*pod{a}, 1)
-	arrived, release := f.holdCommit(1)
+	arrived, release := f.delayCommit(1)
 	ctx, abandon := context.WithCancel(t.Context())
 	go func() { <-arrived; abandon() }()
 	if err := a.commit(ctx, part, 1); !errors.Is(err, context.Canceled) {
@@ -142,7 +142,7 @@ func TestAnUnansweredCommitIsShutOutByANewGeneration(t *testing.T) {
 	a := f.start()
 	f.settle([]*pod{a}, 1)
 	before := a.seen().view.Generation
-	f.holdCommit(1)
+	f.delayCommit(1)
 	var under atomic.Int32
 	answer(f, kmsg.OffsetCommit, func(req *kmsg.OffsetCommitRequest) kmsg.Response {
 		under.Store(req.Generation)
@@ -204,6 +204,6 @@ func TestStartsBeforeTheBroker(t *testing.T) {
 	}
 	kafkatest.Embedded(t, kfake.Ports(port), kfake.SeedTopics(1, "t"))
 	f.settle([]*pod{a}, 1)
-	f.until("the problem to pass", func() bool { return a.Report().Problem == "" })
+	f.until("the problem to pass", func() bool { return a.problems() == "" })
 	_ = a.stop() // before the broker does; the cleanup checks it
 }

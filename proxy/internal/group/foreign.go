@@ -36,7 +36,7 @@ func (m *Member) checkGroup(ctx context.Context) error {
 	if err != nil && !errors.Is(err, wire.GroupIDNotFound) {
 		return err
 	}
-	m.note("coordinator", nil)
+	m.cfg.Trouble.Await("coordinator", nil)
 	for _, g := range described.Groups {
 		// During a rebalance no assignor is named, but then the join is refused.
 		if len(g.Members) == 0 {

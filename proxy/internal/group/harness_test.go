@@ -18,6 +18,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/trouble"
 	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
@@ -80,11 +81,12 @@ func (f *fleet) start(options ...func(*Config)) *pod {
 	p := &pod{fleet: f, freshUntil: new(atomic.Pointer[time.Time])}
 	p.freshUntil.Store(new(time.Time))
 	cfg := Config{
-		Client: client, Group: f.group, Topic: f.topic, SessionTimeout: time.Minute, Handler: p,
+		Client: client, Group: f.group, Topic: f.topic, SessionTimeout: time.Minute, Handler: p, Changed: p.setView,
 		FreshUntil: func(t time.Time) { p.freshUntil.Store(&t) },
 		Self:       Peer{Name: fmt.Sprint("pod", n), Address: fmt.Sprint("127.0.0.1:", n), Fingerprint: [32]byte{byte(n)}},
 		Log:        slog.New(slog.NewTextHandler(f.t.Output(), nil)).With("pod", n),
 	}
+	cfg.Trouble = trouble.NewBoard(cfg.Log)
 	for _, option := range options {
 		option(&cfg)
 	}
@@ -151,9 +153,11 @@ func (f *fleet) committed(partition int32) kadm.Offset {
 
 func (p *pod) Fresh(now time.Time) bool { return now.Before(*p.freshUntil.Load()) }
 
+func (p *pod) problems() string { return strings.Join(p.cfg.Trouble.List(), "; ") }
+
 func (p *pod) waitForProblem(text string) {
 	p.fleet.t.Helper()
-	p.fleet.until("a problem with "+text, func() bool { return strings.Contains(p.Report().Problem, text) })
+	p.fleet.until("a problem with "+text, func() bool { return strings.Contains(p.problems(), text) })
 }
 
 // seen copies what the handler has been told.
@@ -220,7 +224,7 @@ func (p *pod) Lost() {
 	p.lost++
 }
 
-func (p *pod) Changed(view View) {
+func (p *pod) setView(view View) {
 	p.fleet.mu.Lock()
 	defer p.fleet.mu.Unlock()
 	p.view = view

@@ -9,7 +9,7 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
-// quickBeat is the pause after a failure, and while partitions are in transit: a
+// quickBeat is the delay after a failure, and while partitions are in transit: a
 // heartbeat is how a member learns of the rebalance that places them.
 const quickBeat = 100 * time.Millisecond
 
@@ -58,10 +58,10 @@ func (m *Member) heartbeat(t *term, at standing) error {
 	default:
 		// One lost heartbeat is no problem yet.
 		if t.ctx.Err() == nil && !t.fresh(time.Now().Add(t.session/2)) {
-			m.note("coordinator", err)
+			m.cfg.Trouble.Await("coordinator", err)
 		}
 		return err
 	}
-	m.note("coordinator", nil)
+	m.cfg.Trouble.Await("coordinator", nil)
 	return nil
 }

@@ -14,22 +14,22 @@ import (
 	"github.com/keyfan/keyfan/internal/wake"
 )
 
-var errStale = errors.New("another member has a newer claim to one of this member's partitions")
+var errStale = errors.New("another member has owned one of this member's partitions more recently")
 
 // rejoin takes the term into the next generation and sends its view, unless the
 // term ends first.
 func (m *Member) rejoin(t *term, joined chan<- View) {
 	t.update(func(at *standing) { at.joining = true })
-	// Taken once: a repeated join claims the same, also while the member stops.
-	claims := t.claims()
-	pauses := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2}
-	pauses.Reset()
+	// Taken once: a repeated join lists the same, also while the member stops.
+	owned := t.partitions()
+	delays := backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2}
+	delays.Reset()
 	for t.ctx.Err() == nil {
-		view, err := m.joinAndSync(t, claims)
+		view, err := m.joinAndSync(t, owned)
 		switch {
 		case err == nil:
-			m.note("group", nil)
-			m.note("coordinator", nil)
+			m.cfg.Trouble.Await("group", nil)
+			m.cfg.Trouble.Await("coordinator", nil)
 			joined <- view
 			return
 		case t.ctx.Err() != nil, errors.Is(err, wire.MemberIDRequired), errors.Is(err, wire.RebalanceInProgress):
@@ -43,20 +43,20 @@ func (m *Member) rejoin(t *term, joined chan<- View) {
 			t.end(err)
 		default:
 			if !moved(err) || !t.fresh(time.Now()) {
-				m.note("coordinator", err)
+				m.cfg.Trouble.Await("coordinator", err)
 			}
-			wake.After(t.ctx, pauses.NextBackOff())
+			wake.After(t.ctx, delays.NextBackOff())
 		}
 	}
 }
 
-func (m *Member) joinAndSync(t *term, claims []Partition) (View, error) {
+func (m *Member) joinAndSync(t *term, owned []Partition) (View, error) {
 	if t.standing().id == "" {
 		if err := m.checkGroup(t.ctx); err != nil {
 			return View{}, err
 		}
 	}
-	join, err := m.join(t, claims)
+	join, err := m.join(t, owned)
 	if err != nil {
 		return View{}, err
 	}
@@ -97,13 +97,13 @@ func (m *Member) joinAndSync(t *term, claims []Partition) (View, error) {
 // joinTimeout allows for a JoinGroup or SyncGroup that waits for the slowest member.
 func (t *term) joinTimeout() time.Duration { return t.rebalanceTimeout() + requestTimeout }
 
-func (m *Member) join(t *term, claims []Partition) (*kmsg.JoinGroupResponse, error) {
+func (m *Member) join(t *term, owned []Partition) (*kmsg.JoinGroupResponse, error) {
 	select {
 	case <-t.due: // this join covers whatever asked for one
 	default:
 	}
 	at := t.standing()
-	sub := subscription{Peer: m.cfg.Self, topics: m.subscribed(), claims: claims, generation: at.synced}
+	sub := subscription{Peer: m.cfg.Self, topics: m.subscribed(), owned: owned, generation: at.synced}
 	sub.Draining = m.draining.Load()
 
 	req := kmsg.NewPtrJoinGroupRequest()
@@ -148,8 +148,8 @@ func (m *Member) lead(t *term, members []kmsg.JoinGroupResponseMember) ([]kmsg.S
 			sizes[topic] = max(sizes[topic], 0)
 		}
 		// Where a topic's size cannot be had, its owners keep what they have.
-		for _, claim := range sub.claims {
-			sizes[claim.Topic] = max(sizes[claim.Topic], int(claim.Partition)+1)
+		for _, part := range sub.owned {
+			sizes[part.Topic] = max(sizes[part.Topic], int(part.Partition)+1)
 		}
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, t.session/3)

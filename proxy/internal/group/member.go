@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,12 +13,12 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
 
 const (
 	stopTimeout  = 8 * time.Second // for the last Revoke
 	leaveTimeout = 2 * time.Second
-	remindAfter  = 30 * time.Second // between log lines about one problem
 )
 
 // Config describes a member. Only DeadLetterTopic and Log are optional.
@@ -36,14 +35,17 @@ type Config struct {
 	// zero time as soon as the membership ends. Calls come one at a time and in
 	// order, and must not block or call the member.
 	FreshUntil func(time.Time)
-	Log        *slog.Logger
+	// Changed is given the view after every sync, and an empty one after
+	// Handler.Lost. It is called from the same goroutine as the handler.
+	Changed func(View)
+	Trouble *trouble.Board
+	Log     *slog.Logger
 }
 
 // Report is how a member stands.
 type Report struct {
 	State      string // status.Connecting, Joining, Joined or Rebalancing
 	ID         string
-	Problem    string // what is wrong now, if anything
 	Rebalances int64
 }
 
@@ -57,14 +59,6 @@ type Member struct {
 	draining   atomic.Bool
 	rebalances atomic.Int64
 	committing chan struct{} // full from a commit's turn until Kafka's answer
-
-	mu       sync.Mutex
-	problems map[string]problem // by what they concern
-}
-
-type problem struct {
-	text   string
-	logged time.Time
 }
 
 // New makes a member. It does nothing until Run.
@@ -75,7 +69,6 @@ func New(cfg Config) *Member {
 		coordinator: coordinator{client: cfg.Client, group: cfg.Group},
 		topics:      topicSizes{client: cfg.Client},
 		committing:  make(chan struct{}, 1),
-		problems:    map[string]problem{},
 	}
 	m.draining.Store(cfg.Self.Draining)
 	return m
@@ -94,7 +87,7 @@ func (m *Member) Run(ctx context.Context) error {
 		case errors.Is(err, wire.InvalidSessionTimeout), errors.Is(err, wire.InvalidGroupID):
 			return err
 		case errors.Is(err, errForeign):
-			m.note("group", err)
+			m.cfg.Trouble.Await("group", err)
 			wake.After(ctx, topicInterval)
 		default:
 			wake.After(ctx, quickBeat)
@@ -130,11 +123,11 @@ func (m *Member) serve(ctx, life context.Context) error {
 	}
 
 	if t.ctx.Err() == nil {
-		m.revoke(t, t.claims())
+		m.revoke(t, t.partitions())
 	} else if t.followed {
-		m.cfg.Log.Warn("lost the place in the group, so partitions are dropped without a commit", "partitions", len(t.claims()), "cause", context.Cause(t.ctx))
+		m.cfg.Log.Warn("lost the place in the group, so partitions are dropped without a commit", "partitions", len(t.partitions()), "cause", context.Cause(t.ctx))
 		m.cfg.Handler.Lost()
-		m.cfg.Handler.Changed(View{})
+		m.cfg.Changed(View{})
 	}
 	t.end(nil)
 	background.Wait()
@@ -148,11 +141,11 @@ func (m *Member) follow(t *term, view View) {
 	t.followed = true
 	m.rebalances.Add(1)
 	m.cfg.Log.Info("joined the group", "generation", view.Generation, "members", len(view.Members),
-		"partitions", len(t.claims())-len(dropped), "gained", len(gained), "giving_up", len(dropped))
+		"partitions", len(t.partitions())-len(dropped), "gained", len(gained), "giving_up", len(dropped))
 	if len(gained) > 0 {
 		m.cfg.Handler.Assigned(gained)
 	}
-	m.cfg.Handler.Changed(view)
+	m.cfg.Changed(view)
 	if len(dropped) > 0 {
 		m.revoke(t, dropped)
 		t.rejoin()
@@ -196,36 +189,7 @@ func (m *Member) Report() Report {
 			r.State = status.Joining
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var texts []string
-	for _, p := range m.problems {
-		texts = append(texts, p.text)
-	}
-	slices.Sort(texts)
-	r.Problem = strings.Join(slices.Compact(texts), "; ")
 	return r
-}
-
-// note sets or clears the problem with one subject. It logs when the problem
-// comes and goes, and now and then while it lasts.
-func (m *Member) note(subject string, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p, had := m.problems[subject]
-	if err == nil {
-		if had {
-			delete(m.problems, subject)
-			m.cfg.Log.Info("no longer waiting for the " + subject)
-		}
-		return
-	}
-	if time.Since(p.logged) >= remindAfter {
-		p.logged = time.Now()
-		m.cfg.Log.Warn("waiting for the "+subject, "error", err)
-	}
-	p.text = err.Error()
-	m.problems[subject] = p
 }
 
 // linger gives a context that ends a while after ctx does.

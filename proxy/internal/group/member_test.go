@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/trouble"
 	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
@@ -52,7 +54,7 @@ func TestPartitionsMoveAfterTheirOwnerCommits(t *testing.T) {
 		}
 	}
 
-	// The session timeout is as long as the test's patience, so this needs a leave.
+	// The session timeout is as long as the test will wait, so this needs a leave.
 	if err := a.stop(); err != nil || a.Fresh(time.Now()) {
 		t.Errorf("after the stop: %v, fresh %v", err, a.Fresh(time.Now()))
 	}
@@ -121,7 +123,7 @@ func TestTopicsComeGrowAndGo(t *testing.T) {
 	if owned := pods[0].seen().owned; owned[0].Topic == owned[1].Topic {
 		t.Errorf("the topics are not spread apart: %v", owned)
 	}
-	f.until("the problem to pass", func() bool { return pods[0].Report().Problem == "" })
+	f.until("the problem to pass", func() bool { return pods[0].problems() == "" })
 
 	if _, err := f.Admin(t).UpdatePartitions(t.Context(), 4, f.topic); err != nil {
 		t.Fatal(err)
@@ -241,7 +243,10 @@ func TestARefusedSessionTimeoutEndsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer client.Close()
-	err = New(Config{Client: client, Group: f.group, Topic: f.topic, SessionTimeout: 2 * time.Hour, FreshUntil: func(time.Time) {}}).Run(t.Context())
+	err = New(Config{
+		Client: client, Group: f.group, Topic: f.topic, SessionTimeout: 2 * time.Hour,
+		FreshUntil: func(time.Time) {}, Trouble: trouble.NewBoard(slog.New(slog.DiscardHandler)),
+	}).Run(t.Context())
 	if !errors.Is(err, wire.InvalidSessionTimeout) || !strings.Contains(err.Error(), "--session-timeout") {
 		t.Errorf("got %v", err)
 	}
@@ -272,7 +277,7 @@ func TestWaitsForConsumersOfAnotherKind(t *testing.T) {
 			}
 			other.Close()
 			f.settle([]*pod{a}, 2)
-			if problem := a.Report().Problem; problem != "" {
+			if problem := a.problems(); problem != "" {
 				t.Errorf("after it left: %s", problem)
 			}
 		})

@@ -14,7 +14,7 @@ const noGeneration = -1
 
 // A term is one unbroken membership, under one member id. The coordinator
 // expels a member that misses a generation, so within a term every leader has
-// seen our claims and none of our partitions has been anyone else's. Nothing
+// seen what we own and none of our partitions has been anyone else's. Nothing
 // carries over to the next term.
 type term struct {
 	ctx     context.Context // ends with the term
@@ -32,20 +32,20 @@ type term struct {
 	// freshUntil is a time before which we cannot be expelled. It is zero before
 	// the first sync, and once the term has ended.
 	freshUntil time.Time
-	// heard is when the last request that renewed the session was sent. calm is a
+	// heard is when the last request that renewed the session was sent. stableAt is a
 	// time before which the coordinator's rebalance timer cannot have started.
-	heard, calm time.Time
-	owned       map[Partition]int32 // to the generation that brought the partition
+	heard, stableAt time.Time
+	owned           map[Partition]int32 // to the generation that brought the partition
 }
 
 // standing is a term's place in the protocol.
 type standing struct {
-	id      string
-	joined  int32 // the generation of the last JoinGroup: heartbeats carry it
-	synced  int32 // the generation of the last SyncGroup: commits carry it
-	fenced  int32 // a generation in which a commit went unanswered
-	joining bool
-	moving  bool // partitions are in transit, so another rebalance is near
+	id         string
+	joined     int32 // the generation of the last JoinGroup: heartbeats carry it
+	synced     int32 // the generation of the last SyncGroup: commits carry it
+	unanswered int32 // a generation in which a commit went unanswered
+	joining    bool
+	moving     bool // partitions are in transit, so another rebalance is near
 }
 
 func newTerm(life context.Context, session time.Duration, publish func(time.Time)) *term {
@@ -54,7 +54,7 @@ func newTerm(life context.Context, session time.Duration, publish func(time.Time
 		publish: publish,
 		due:     make(chan struct{}, 1),
 		beat:    make(chan struct{}, 1),
-		at:      standing{joined: noGeneration, synced: noGeneration, fenced: noGeneration, joining: true},
+		at:      standing{joined: noGeneration, synced: noGeneration, unanswered: noGeneration, joining: true},
 		owned:   map[Partition]int32{},
 	}
 	t.ctx, t.cancel = context.WithCancelCause(life)
@@ -98,11 +98,11 @@ func (t *term) confirm(sent time.Time, stable bool) {
 	if sent.After(t.heard) {
 		t.heard = sent
 	}
-	if stable && sent.After(t.calm) {
-		t.calm = sent
+	if stable && sent.After(t.stableAt) {
+		t.stableAt = sent
 	}
-	if !t.calm.IsZero() && !t.ended {
-		t.freshUntil = t.heard.Add(min(t.session, t.calm.Sub(t.heard)+t.rebalanceTimeout()))
+	if !t.stableAt.IsZero() && !t.ended {
+		t.freshUntil = t.heard.Add(min(t.session, t.stableAt.Sub(t.heard)+t.rebalanceTimeout()))
 		t.publish(t.freshUntil)
 	}
 }
@@ -153,8 +153,8 @@ func (t *term) release(parts []Partition) {
 	}
 }
 
-// claims lists the owned partitions in order.
-func (t *term) claims() []Partition {
+// partitions lists the owned partitions in order.
+func (t *term) partitions() []Partition {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.SortedFunc(maps.Keys(t.owned), comparePartitions)

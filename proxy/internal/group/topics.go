@@ -53,7 +53,7 @@ func (m *Member) watchTopics(t *term) {
 		at, basis := t.standing(), m.topics.assignedBy()
 		own, ownKnown, err := m.topics.size(ctx, m.cfg.Topic)
 		if t.ctx.Err() == nil {
-			m.note("topic", err)
+			m.cfg.Trouble.Await("topic", err)
 		}
 		for topic, assigned := range basis {
 			size, known := own, ownKnown

@@ -1,5 +1,4 @@
-// Package group keeps a sidecar in its Kafka consumer group: it joins, assigns
-// partitions, sends heartbeats and commits offsets.
+// Package group speaks Kafka's consumer group protocol for one member.
 package group
 
 import (
@@ -45,6 +44,4 @@ type Handler interface {
 	Revoke(ctx context.Context, parts []Partition)
 	// Lost says that the member was expelled: drop everything without a commit.
 	Lost()
-	// Changed follows every sync, and Lost with an empty View.
-	Changed(View)
 }

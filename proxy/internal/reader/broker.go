@@ -29,16 +29,15 @@ const (
 	// A throttle has no cap and outlives the quota that caused it, so after
 	// longestWait the broker is asked again on a new connection.
 	longestWait = 30 * time.Second
-
-	readCommitted = 1
 )
 
 // broker is the reads from one broker.
 type broker struct {
 	*Reader
 	id               int32
-	started          bool // guarded by Reader.mu
-	changed, thirst  chan struct{}
+	started          bool          // guarded by Reader.mu
+	changed          chan struct{} // a partition has been routed here
+	catchUpWanted    chan struct{}
 	throttled, paced atomic.Int64 // nanoseconds
 
 	paceMu     sync.Mutex
@@ -53,14 +52,14 @@ type broker struct {
 func (r *Reader) broker(id int32) *broker {
 	if r.brokers[id] == nil {
 		r.brokers[id] = &broker{
-			Reader: r, id: id, changed: make(chan struct{}, 1), thirst: make(chan struct{}, 1),
+			Reader: r, id: id, changed: make(chan struct{}, 1), catchUpWanted: make(chan struct{}, 1),
 			pacer: backpressure.NewPacer(float64(r.cfg.FetchRate)),
 		}
 	}
 	return r.brokers[id]
 }
 
-func (b *broker) describe() status.Broker {
+func (b *broker) stats() status.Broker {
 	b.paceMu.Lock()
 	defer b.paceMu.Unlock()
 	return status.Broker{
@@ -127,8 +126,7 @@ func (b *broker) pace(ctx context.Context, read backpressure.Read, most int) (si
 // fetch sends one request for all targets, and fills in their replies. A
 // throttled fetch leaves them without.
 func (b *broker) fetch(ctx context.Context, read backpressure.Read, targets []target, size int, wait time.Duration, buf *[]byte) (bytes int, err error) {
-	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MinBytes, req.MaxBytes, req.MaxWaitMillis = readCommitted, 1, int32(size), int32(wait.Milliseconds())
+	fetch := wire.Fetch{Parts: make([]wire.FetchPart, len(targets)), MaxBytes: size, Wait: wait}
 	type name struct {
 		topic string
 		index int32
@@ -137,15 +135,9 @@ func (b *broker) fetch(ctx context.Context, read backpressure.Read, targets []ta
 	for i := range targets {
 		t := &targets[i]
 		byName[name{t.Topic, t.Index}] = t
-		at := slices.IndexFunc(req.Topics, func(each kmsg.FetchRequestTopic) bool { return each.Topic == t.Topic })
-		if at < 0 {
-			at, req.Topics = len(req.Topics), append(req.Topics, kmsg.FetchRequestTopic{Topic: t.Topic, TopicID: t.TopicID})
-		}
-		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.CurrentLeaderEpoch, asked.FetchOffset, asked.PartitionMaxBytes = t.Index, t.epoch, t.from.Offset, int32(size)
-		req.Topics[at].Partitions = append(req.Topics[at].Partitions, asked)
+		fetch.Parts[i] = wire.FetchPart{Topic: t.Topic, TopicID: t.TopicID, Partition: t.Index, Epoch: t.epoch, Offset: t.from.Offset}
 	}
-	resp, err := b.cfg.Fetcher.Fetch(ctx, b.id, req, buf)
+	resp, err := b.cfg.Fetcher.Fetch(ctx, b.id, fetch.Request(), buf)
 	if err == nil {
 		err = wire.Code(resp.ErrorCode)
 	}
@@ -188,12 +180,4 @@ func (b *broker) observe(ctx context.Context, read backpressure.Read, reply back
 		b.starved = problem != nil
 		b.cfg.Trouble.Note(ctx, fmt.Sprintf("fetching from broker %d within the quota", b.id), problem)
 	}
-}
-
-func (t *target) aborted() []batch.Aborted {
-	aborted := make([]batch.Aborted, len(t.reply.AbortedTransactions))
-	for i, a := range t.reply.AbortedTransactions {
-		aborted[i] = batch.Aborted{ProducerID: a.ProducerID, FirstOffset: a.FirstOffset}
-	}
-	return aborted
 }

@@ -10,26 +10,26 @@ import (
 )
 
 const (
-	leastCatchup = 32 << 10
+	leastCatchUp = 32 << 10
 	// While ledgers want reads for which there is no room, they are asked again
 	// after firstRetry, and then ever less often.
 	firstRetry = 5 * time.Millisecond
 	lastRetry  = 250 * time.Millisecond
 )
 
-// catchupLoop serves the partitions' catch-up reads, one at a time and in turn.
-func (b *broker) catchupLoop(ctx context.Context) {
+// catchUpLoop serves the partitions' catch-up reads, one at a time and in turn.
+func (b *broker) catchUpLoop(ctx context.Context) {
 	var buffer []byte
 	for retry := firstRetry; ctx.Err() == nil; {
 		targets, most, unserved := b.targets(backpressure.Catchup)
 		moved := false
 		for i := range targets {
 			t := &targets[i]
-			if !t.WantsCatchUp() {
+			if !t.tasks.WantsCatchUp() {
 				continue
 			}
-			moved = t.verified && b.pass(ctx, targets[i:i+1], most, &buffer) || moved
-			unserved = unserved || t.WantsCatchUp()
+			moved = t.verified && b.catchUp(ctx, targets[i:i+1], most, &buffer) || moved
+			unserved = unserved || t.tasks.WantsCatchUp()
 		}
 		switch {
 		case moved:
@@ -40,7 +40,7 @@ func (b *broker) catchupLoop(ctx context.Context) {
 		default:
 			retry = firstRetry
 			select {
-			case <-b.thirst:
+			case <-b.catchUpWanted:
 			case <-ctx.Done():
 			case <-time.After(10 * time.Second):
 				buffer = nil
@@ -49,10 +49,10 @@ func (b *broker) catchupLoop(ctx context.Context) {
 	}
 }
 
-// pass does one catch-up read for a single target, and reports whether it got anywhere.
-func (b *broker) pass(ctx context.Context, one []target, most int, buffer *[]byte) bool {
+// catchUp does one catch-up read for a single target, and reports whether it got anywhere.
+func (b *broker) catchUp(ctx context.Context, one []target, most int, buffer *[]byte) bool {
 	t := &one[0]
-	read, ok := t.BeginCatchUp()
+	read, ok := t.tasks.BeginCatchUp()
 	if !ok {
 		return false
 	}
@@ -61,14 +61,14 @@ func (b *broker) pass(ctx context.Context, one []target, most int, buffer *[]byt
 
 	// What does not fit must be fetched again, so ask for a little less than would.
 	b.mu.Lock()
-	size := min(max(int(0.8*float64(read.Room)/t.yield), leastCatchup), most)
+	size := min(max(int(0.8*float64(read.Room)/t.yield), leastCatchUp), most)
 	b.mu.Unlock()
 	bytes, err := b.fetch(ctx, backpressure.Catchup, one, b.pace(ctx, backpressure.Catchup, size), 0, buffer)
-	b.catchupBytes.Add(int64(bytes))
+	b.catchUpBytes.Add(int64(bytes))
 	if b.usable(ctx, backpressure.Catchup, t, err) && t.whole > 0 {
 		more := true
 		err := b.walk(ctx, t, from.Offset, b.cfg.Filter.Match, read.Unmatched, func(c batch.Chunk) bool {
-			more = t.Refill(from, c)
+			more = t.tasks.Refill(from, c)
 			return more
 		})
 		if !more {
@@ -76,7 +76,7 @@ func (b *broker) pass(ctx context.Context, one []target, most int, buffer *[]byt
 		}
 		b.note(ctx, backpressure.Catchup, t, err)
 	}
-	to, took := t.EndCatchUp(from)
+	to, took := t.tasks.EndCatchUp(from)
 	if to <= from.Offset || t.next <= from.Offset {
 		return took > 0
 	}

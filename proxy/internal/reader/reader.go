@@ -1,6 +1,6 @@
-// Package reader fetches the owned partitions and feeds their records to the
-// dispatcher. Each broker has one loop that scans new records and one that
-// catches up on parked ones, under one pacer.
+// Package reader feeds the owned partitions with their records from Kafka. Each
+// broker has one loop that scans new records and one that catches up on parked
+// ones, under one pacer.
 package reader
 
 import (
@@ -14,23 +14,26 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/filter"
+	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/proxy/internal/dispatch"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
 
 // Config sets up a Reader.
 type Config struct {
-	// Fetcher is for fetches alone, since a throttle mutes its connections.
-	// Control asks about offsets.
-	Fetcher, Control *wire.Client
-	Group            string
-	Filter           *filter.Filter
-	Dispatcher       *dispatch.Dispatcher
-	FetchRate        int64 // bytes a second from each broker; 0 for no limit
+	Fetcher Fetcher
+	Control Control
+	// Resolve reads the record that a redriven pointer names, as deadletter.Resolve does.
+	Resolve func(context.Context, deadletter.Letter) (deadletter.Letter, error)
+	// WaitRoom returns when a scan that was answered feed.Full should try again.
+	WaitRoom  func(context.Context)
+	Group     string
+	Filter    *filter.Filter
+	FetchRate int64 // bytes a second from each broker; 0 for no limit
 	// Stale is signalled when a topic should be looked up again.
 	Stale   chan<- struct{}
 	Sample  *Sample
@@ -44,16 +47,20 @@ type Reader struct {
 	loops    sync.WaitGroup
 	scanners chan *batch.Scanner
 
-	scanned, scanBytes, catchupBytes atomic.Int64
+	scanned, scanBytes, catchUpBytes atomic.Int64
 
 	mu      sync.Mutex
-	parts   map[*dispatch.Partition]*part
+	parts   map[feed.Source]*part
 	brokers map[int32]*broker
 }
 
+// unverified is no leader epoch, not even the -1 of a broker that has none.
+const unverified = -2
+
 // part is a partition, and how reading it goes.
 type part struct {
-	*dispatch.Partition
+	feed.Source
+	tasks    Partition
 	activity string // its name on the trouble board
 
 	// These are guarded by Reader.mu.
@@ -67,7 +74,7 @@ type part struct {
 // New returns a reader that works until ctx ends.
 func New(ctx context.Context, cfg Config) *Reader {
 	r := &Reader{
-		cfg: cfg, ctx: ctx, parts: map[*dispatch.Partition]*part{}, brokers: map[int32]*broker{},
+		cfg: cfg, ctx: ctx, parts: map[feed.Source]*part{}, brokers: map[int32]*broker{},
 		scanners: make(chan *batch.Scanner, min(runtime.GOMAXPROCS(0), 4)),
 	}
 	for range cap(r.scanners) {
@@ -82,14 +89,15 @@ func (r *Reader) Wait() {
 	r.loops.Wait()
 }
 
-// Route starts to read a partition, or follows it to a new leader.
-func (r *Reader) Route(p *dispatch.Partition, route wire.Partition) {
+// Route starts to read a partition, or follows it to a new leader. A source
+// keeps its first p until Drop.
+func (r *Reader) Route(src feed.Source, p Partition, route wire.Partition) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	known := r.parts[p]
+	known := r.parts[src]
 	if known == nil {
-		known = &part{Partition: p, activity: fmt.Sprintf("reading %s/%d", p.Topic, p.Index), verified: -2, yield: 4}
-		r.parts[p] = known
+		known = &part{Source: src, tasks: p, activity: fmt.Sprintf("reading %s/%d", src.Topic, src.Index), verified: unverified, yield: 4}
+		r.parts[src] = known
 	} else if route == known.route || route.Epoch < known.route.Epoch {
 		return // brokers learn of a move at different times
 	}
@@ -101,19 +109,19 @@ func (r *Reader) Route(p *dispatch.Partition, route wire.Partition) {
 	if !b.started && r.ctx.Err() == nil {
 		b.started = true
 		r.loops.Go(func() { b.scanLoop(r.ctx) })
-		r.loops.Go(func() { b.catchupLoop(r.ctx) })
+		r.loops.Go(func() { b.catchUpLoop(r.ctx) })
 	}
-	p.NotifyCatchUp(b.thirst)
+	known.tasks.NotifyCatchUp(b.catchUpWanted)
 	wake.Signal(b.changed)
 }
 
 // Drop stops reading a partition.
-func (r *Reader) Drop(p *dispatch.Partition) {
+func (r *Reader) Drop(src feed.Source) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if known := r.parts[p]; known != nil {
+	if known := r.parts[src]; known != nil {
 		r.cfg.Trouble.Forget(known.activity)
-		delete(r.parts, p)
+		delete(r.parts, src)
 	}
 }
 
@@ -124,13 +132,19 @@ func (r *Reader) Throttled(id int32, d time.Duration) {
 	r.broker(id).throttled.Add(int64(min(d, longestWait)))
 }
 
-// Describe adds the figures of reading to a status.
-func (r *Reader) Describe(m *status.Member) {
-	m.RecordsScanned, m.ScanBytes, m.CatchupBytes = r.scanned.Load(), r.scanBytes.Load(), r.catchupBytes.Load()
-	m.Brokers = []status.Broker{}
+// Stats is what has been read since the start.
+type Stats struct {
+	RecordsScanned, ScanBytes, CatchUpBytes int64
+	Brokers                                 []status.Broker // by id; never nil
+}
+
+// Stats returns the figures of reading.
+func (r *Reader) Stats() Stats {
+	s := Stats{RecordsScanned: r.scanned.Load(), ScanBytes: r.scanBytes.Load(), CatchUpBytes: r.catchUpBytes.Load(), Brokers: []status.Broker{}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(r.brokers)) {
-		m.Brokers = append(m.Brokers, r.brokers[id].describe())
+		s.Brokers = append(s.Brokers, r.brokers[id].stats())
 	}
+	return s
 }

@@ -23,7 +23,7 @@ func (b *broker) usable(ctx context.Context, read backpressure.Read, t *target, 
 		err = wire.Needs(wire.Code(t.reply.ErrorCode), "Read", "topic", t.Topic)
 	}
 	if err == nil {
-		if t.SetEnd(t.reply.LastStableOffset); t.whole == 0 && t.from.Offset >= t.reply.LastStableOffset {
+		if t.tasks.SetEnd(t.reply.LastStableOffset); t.whole == 0 && t.from.Offset >= t.reply.LastStableOffset {
 			b.note(ctx, read, t, nil)
 		}
 		return true
@@ -57,7 +57,7 @@ func (b *broker) note(ctx context.Context, read backpressure.Read, t *target, er
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	since := &t.failingSince[read]
-	if err == nil && since.IsZero() || b.parts[t.Partition] == nil {
+	if err == nil && since.IsZero() || b.parts[t.Source] != t.part {
 		return
 	}
 	if err == nil {
@@ -73,7 +73,7 @@ func (b *broker) note(ctx context.Context, read backpressure.Read, t *target, er
 			return // a leader's move is no problem
 		}
 	}
-	t.SetStopped(stopped)
+	t.tasks.SetStopped(stopped)
 	b.cfg.Trouble.Note(ctx, t.activity, err)
 }
 
@@ -94,10 +94,10 @@ func (b *broker) outOfRange(ctx context.Context, t *target) error {
 		return err
 	}
 	if start := starts[t.Index]; t.from.Offset < start {
-		t.Deleted(start)
+		t.tasks.Deleted(start)
 	} else {
-		// Past the end, and no leader epoch says since when: all of it is in doubt.
-		t.Truncate(start)
+		// Past the end, and no leader epoch says since when: any of it may have changed.
+		t.tasks.Truncate(start)
 	}
 	return nil
 }
@@ -105,15 +105,15 @@ func (b *broker) outOfRange(ctx context.Context, t *target) error {
 // verify asks a new leader whether its log still holds all that was scanned,
 // and cuts the ledger back if not. It reports whether the partition may be read.
 func (b *broker) verify(ctx context.Context, t *target) bool {
-	t.Fence()
-	if at, _ := t.Frontier(); at.Epoch >= 0 && at.Epoch < t.epoch {
+	t.tasks.Fence()
+	if at, _ := t.tasks.Frontier(); at.Epoch >= 0 && at.Epoch < t.epoch {
 		end, err := b.endOfEpoch(ctx, t, at.Epoch)
 		if err != nil {
 			b.note(ctx, backpressure.Scan, t, wire.Needs(err, "Read", "topic", t.Topic))
 			return false
 		}
 		if end >= 0 && end < at.Offset {
-			t.Truncate(end)
+			t.tasks.Truncate(end)
 		}
 	}
 	b.mu.Lock()

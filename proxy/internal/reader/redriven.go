@@ -6,6 +6,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 )
 
 // walkRedriven scans a reply from the dead-letter topic, where only the copies
@@ -15,13 +16,13 @@ func (b *broker) walkRedriven(ctx context.Context, t *target, from int64, unmatc
 		scanner batch.Scanner // its own, since it may wait for the network
 		failure error
 	)
-	err := scanner.Scan(t.reply.RecordBatches, from, t.aborted(), everything, func(c batch.Chunk) bool {
+	err := scanner.Scan(t.reply.RecordBatches, from, wire.Aborted(t.reply), everything, func(c batch.Chunk) bool {
 		step := batch.Chunk{Epoch: c.Epoch}
 		for _, m := range c.Matches {
 			source, pointer, ok := deadletter.Redriven(m.Record, b.cfg.Group)
 			if ok && pointer {
-				if source, failure = deadletter.Resolve(ctx, b.cfg.Fetcher, source); errors.Is(failure, deadletter.ErrGone) {
-					t.Lose()
+				if source, failure = b.cfg.Resolve(ctx, source); errors.Is(failure, deadletter.ErrGone) {
+					t.tasks.Lose()
 					ok, failure = false, nil
 				} else if failure != nil {
 					return false
@@ -34,7 +35,7 @@ func (b *broker) walkRedriven(ctx context.Context, t *target, from int64, unmatc
 			if m.Stream = b.cfg.Filter.Match(m.Key, source.Timestamp); m.Stream >= 0 || unmatched {
 				step.Matches = append(step.Matches, m)
 			}
-			if pointer { // such records are large: hold one at a time
+			if pointer { // such records are large: keep one at a time
 				if step.Next = m.Offset + 1; !emit(step) {
 					return false
 				}

@@ -8,12 +8,13 @@ import (
 
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
-	// pollWait is how long the broker may hold a fetch that has no records, and
+	// pollWait is how long the broker may delay a fetch that has no records, and
 	// so how long a partition that is new here may wait for its first.
 	pollWait = 500 * time.Millisecond
 	// A reply smaller than this is scanned sooner than it is handed to other goroutines.
@@ -42,7 +43,7 @@ func (b *broker) scanLoop(ctx context.Context) {
 				continue
 			}
 			var wanted bool
-			if t.from, wanted = t.Frontier(); !wanted {
+			if t.from, wanted = t.tasks.Frontier(); !wanted {
 				continue
 			}
 			if next, ok := ahead[t.part]; ok && t.verified {
@@ -72,7 +73,7 @@ func (b *broker) scanLoop(ctx context.Context) {
 		for i := range targets {
 			t := &targets[i]
 			// A read ahead is void if the scan before it stopped short.
-			if !t.Follows(t.from) || !b.usable(ctx, backpressure.Scan, t, err) || t.whole == 0 {
+			if !t.tasks.Follows(t.from) || !b.usable(ctx, backpressure.Scan, t, err) || t.whole == 0 {
 				continue
 			}
 			if !led { // a broker fills a reply from the front, so the next one starts after this
@@ -100,7 +101,7 @@ func (b *broker) scan(ctx context.Context, t *target) {
 		fed := feed.Taken
 		err := b.walk(ctx, t, offset, pick, false, func(c batch.Chunk) bool {
 			before := offset
-			fed, offset = t.Append(t.from, c)
+			fed, offset = t.tasks.Append(t.from, c)
 			if !t.Redriven {
 				// Records past a stop will be looked at again.
 				b.scanned.Add(max(min(int64(c.Scanned), offset-before), 0))
@@ -113,7 +114,7 @@ func (b *broker) scan(ctx context.Context, t *target) {
 			}
 			return
 		}
-		if b.cfg.Dispatcher.WaitRoom(ctx); ctx.Err() != nil {
+		if b.cfg.WaitRoom(ctx); ctx.Err() != nil {
 			return
 		}
 	}
@@ -128,9 +129,9 @@ func (b *broker) walk(ctx context.Context, t *target, from int64, pick func([]by
 	scanner := <-b.scanners
 	defer func() { b.scanners <- scanner }()
 	if !unmatched {
-		return scanner.Scan(t.reply.RecordBatches, from, t.aborted(), pick, emit)
+		return scanner.Scan(t.reply.RecordBatches, from, wire.Aborted(t.reply), pick, emit)
 	}
-	return scanner.Scan(t.reply.RecordBatches, from, t.aborted(), everything, func(c batch.Chunk) bool {
+	return scanner.Scan(t.reply.RecordBatches, from, wire.Aborted(t.reply), everything, func(c batch.Chunk) bool {
 		for i := range c.Matches {
 			c.Matches[i].Stream = pick(c.Matches[i].Key, c.Matches[i].Timestamp)
 		}
