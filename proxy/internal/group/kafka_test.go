@@ -40,7 +40,7 @@ func TestAJoinAmongOtherConsumersIsUndone(t *testing.T) {
 	}
 	defer client.Close()
 	m := New(Config{Client: client, Group: f.group, Topic: f.topic, SessionTimeout: time.Minute})
-	tm := newTerm(t.Context(), time.Minute)
+	tm := newTerm(t.Context(), time.Minute, func(time.Time) {})
 	if _, err := m.join(tm, nil); !errors.Is(err, wire.MemberIDRequired) {
 		t.Fatalf("the first join: %v", err)
 	}
