@@ -1,10 +1,15 @@
+//go:build kafka
+
 package core
 
 import (
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
@@ -14,12 +19,28 @@ import (
 const smallMetadata = 200
 
 // ownCluster is two brokers that a test may disturb.
-type ownCluster struct {
-	*kafkatest.Cluster
-	// moveLeader gives partition 0 to the other broker.
-	moveLeader func(t *testing.T, topic string)
-	// stop and start apply to both brokers, which keep their data.
-	stop, start func(t *testing.T)
+type ownCluster struct{ *kafkatest.Cluster }
+
+func newOwnCluster(t *testing.T) ownCluster {
+	return ownCluster{kafkatest.Start(t, kafkatest.Options{
+		Brokers: 2, Properties: map[string]string{"offset.metadata.max.bytes": strconv.Itoa(smallMetadata)},
+	})}
+}
+
+// moveLeader gives partition 0 to the other broker.
+func (k ownCluster) moveLeader(t *testing.T, topic string) {
+	leader := func() int32 {
+		metadata, err := k.Admin(t).Metadata(t.Context(), topic)
+		check(t, err)
+		return metadata.Topics[topic].Partitions[0].Leader
+	}
+	next := 1 - leader()
+	var move kadm.AlterPartitionAssignmentsReq
+	move.Assign(topic, 0, []int32{next})
+	moved, err := k.Admin(t).AlterPartitionAssignments(t.Context(), move)
+	check(t, err)
+	check(t, moved.Error())
+	rig.Eventually(t, "the new leader", func() bool { return leader() == next })
 }
 
 // The steps share a cluster, since a real one is slow to start.
@@ -87,7 +108,8 @@ func TestTroubleWithTheBrokers(t *testing.T) {
 		early.AckSync(early.Next(rig.Pull{}))
 		task := early.Next(rig.Pull{Lease: "1h"})
 
-		k.stop(t)
+		k.Kill(0)
+		k.Kill(1)
 		late := rig.Start(t, rig.Options{Env: g.Another().Env()})
 		for _, s := range []*rig.Sidecar{early, late} {
 			waitProblem(t, s, "cannot reach")
@@ -96,7 +118,7 @@ func TestTroubleWithTheBrokers(t *testing.T) {
 		}
 		probe(t, late, "/readyz", http.StatusServiceUnavailable)
 
-		k.start(t)
+		k.Restart(t, 0, 1)
 		g.Send(0, "key", "three")
 		early.Ack(task)
 		expect(t, early, "three")
