@@ -15,9 +15,10 @@ import (
 
 // Command is one run of the keyfan binary.
 type Command struct {
-	Args  []string
-	Env   []string // NAME=value; keyfan's variables are not inherited
-	Stdin string
+	Args   []string
+	Env    []string // NAME=value; keyfan's variables are not inherited
+	Stdin  string
+	Binary string // empty for kafkatest.Binary
 }
 
 // Result is how a command ended.
@@ -31,11 +32,13 @@ type Result struct {
 // Run runs a command to its end, whatever its exit code.
 func Run(t testing.TB, c Command) Result {
 	t.Helper()
-	binary := kafkatest.Binary(t)
+	if c.Binary == "" {
+		c.Binary = kafkatest.Binary(t)
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*kafkatest.Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := command(ctx, binary, c.Args, c.Env)
+	cmd := command(ctx, c.Binary, c.Args, c.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.Stdin), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("keyfan %q: %v\n%s%s", c.Args, cmp.Or(ctx.Err(), err), &stdout, &stderr)
