@@ -2,6 +2,8 @@
 TESTFLAGS ?=
 # kafka,tools adds the tests of test-tools to test-kafka, and those that need both.
 KAFKA_TAGS ?= kafka
+# The upgrade test needs the last release. In a checkout without it, the script says so.
+kafka_tags = $(KAFKA_TAGS)$(shell scripts/released.sh found && echo ,history)
 
 # $(call tagged,TAG) lists the packages that have a test file behind a build tag.
 # on_kafka lists those whose tests use kafkatest.
@@ -20,7 +22,7 @@ test:
 
 # Needs Java, Maven, kcat and curl. Fetches Apache Kafka once, and starts it.
 test-kafka:
-	go run ./test/kafkatest/withkafka -- go test -tags $(KAFKA_TAGS) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
+	go run ./test/kafkatest/withkafka -- go test -tags $(kafka_tags) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
 
 # Needs the programs that .ci/run lists.
 test-tools:
@@ -40,6 +42,7 @@ dist:
 
 lint:
 	golangci-lint run --allow-serial-runners ./...
+	scripts/apidiff.sh
 	shellcheck .ci/run $(shell git ls-files '*.sh')
 	ruff check --no-cache examples
 	ruff format --no-cache --check examples/workers/python
