@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"sync"
 )
 
 // ID names one lease of one task. It holds all that an owner needs to find the
@@ -49,26 +50,16 @@ func (id ID) Append(dst []byte) []byte {
 	return base64.RawURLEncoding.AppendEncode(dst, raw[:idBytes])
 }
 
-// crcTables[n] is what a byte adds to a CRC-32 when n more bytes follow it.
-var crcTables = func() (tables [8]crc32.Table) {
-	tables[0] = *crc32.IEEETable
-	for n := 1; n < len(tables); n++ {
-		for b, crc := range tables[n-1] {
-			tables[n][b] = tables[0][byte(crc)] ^ crc>>8
-		}
-	}
-	return tables
-}()
+// summed lends checksum its memory. Whatever hash/crc32 reads must be on the
+// heap, and writing or parsing an id must not allocate.
+var summed = sync.Pool{New: func() any { return new([48]byte) }}
 
-// checksum is crc32.ChecksumIEEE(raw[:48]), which would move raw to the heap.
+// checksum is the CRC-32 of all that comes before it in an id.
 func checksum(raw *[idBytes + 1]byte) uint32 {
-	crc, t := uint32(math.MaxUint32), &crcTables
-	for i := 0; i < 48; i += 8 {
-		w := binary.LittleEndian.Uint64(raw[i:]) ^ uint64(crc)
-		crc = t[7][byte(w)] ^ t[6][byte(w>>8)] ^ t[5][byte(w>>16)] ^ t[4][byte(w>>24)] ^
-			t[3][byte(w>>32)] ^ t[2][byte(w>>40)] ^ t[1][byte(w>>48)] ^ t[0][w>>56]
-	}
-	return ^crc
+	fields, _ := summed.Get().(*[48]byte)
+	defer summed.Put(fields)
+	copy(fields[:], raw[:])
+	return crc32.ChecksumIEEE(fields[:])
 }
 
 func (id ID) String() string { return string(id.Append(nil)) }

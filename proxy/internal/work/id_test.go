@@ -2,7 +2,6 @@ package work
 
 import (
 	"errors"
-	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -83,13 +82,11 @@ func FuzzParseID(f *testing.F) {
 	})
 }
 
-func TestChecksumIsCRC32(t *testing.T) {
-	random := rand.NewChaCha8([32]byte{})
-	for range 1000 {
-		var raw [idBytes + 1]byte
-		_, _ = random.Read(raw[:])
-		if got, want := checksum(&raw), crc32.ChecksumIEEE(raw[:48]); got != want {
-			t.Fatalf("%x gives %08x, want %08x", raw, got, want)
+func BenchmarkID(b *testing.B) {
+	text := make([]byte, 0, IDLength)
+	for b.Loop() {
+		if _, err := ParseID(sample.Append(text)); err != nil {
+			b.Fatal(err)
 		}
 	}
 }
