@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"math"
 	"math/rand/v2"
+	"slices"
 	"sort"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ type world struct {
 	route  func(key []byte) int
 	now    time.Time
 	log    []batch.Record
+	start  int64 // retention has deleted everything below
 	end    int64
 	buffer *Buffer
 	*Ledger
@@ -25,14 +28,16 @@ type world struct {
 	metadataLimit int
 	offset        int64 // the last commit
 	metadata      string
-	reread        int // records that catch-up reads have fetched
+	reread        int   // records that catch-up reads have fetched
+	cut           int64 // the lowest offset that the log was cut back to since that commit
+	cutTasks      int64 // unfinished tasks that the ledger lost to cuts and losses has yet to return
 }
 
 var usual = Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
 
 func newWorld(t testing.TB, limit int64, streams ...Policy) *world {
 	w := &world{
-		TB: t, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096,
+		TB: t, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096, cut: math.MaxInt64,
 		cfg:   Config{Streams: streams, Patterns: 1, Limit: limit, Rand: rand.New(rand.NewPCG(1, 2))},
 		route: func([]byte) int { return 0 },
 	}
@@ -47,6 +52,57 @@ func (w *world) produce(key string, size int) {
 		r.Key = []byte(key)
 	}
 	w.log, w.end = append(w.log, r), w.end+1
+}
+
+// remove takes records out of the log, as compaction does, and returns them.
+func (w *world) remove(goes func(batch.Record) bool) (removed []batch.Record) {
+	w.log = slices.DeleteFunc(w.log, func(r batch.Record) bool {
+		if !goes(r) {
+			return false
+		}
+		removed = append(removed, r)
+		return true
+	})
+	return removed
+}
+
+// expire deletes the records below an offset, as retention does, and returns them.
+func (w *world) expire(below int64) []batch.Record {
+	w.start = max(w.start, below)
+	return w.remove(func(r batch.Record) bool { return r.Offset < below })
+}
+
+// outOfRange reports whether a read from an offset fails because of retention.
+// Only such a failure tells the ledger where the log now starts.
+func (w *world) outOfRange(from int64) bool {
+	if from >= w.start {
+		return false
+	}
+	w.Deleted(w.start)
+	return true
+}
+
+// truncate cuts the log back, as the election of a leader that lags does. The
+// election takes a second, so a record that takes an old offset has a new timestamp.
+func (w *world) truncate(from int64) {
+	w.remove(func(r batch.Record) bool { return r.Offset >= from })
+	w.end, w.cut = from, min(w.cut, from)
+	w.verify(from)
+	w.wait(time.Second)
+}
+
+// verify tells the ledger of a cut if it has scanned past it.
+func (w *world) verify(cut int64) {
+	if frontier, _ := w.Frontier(); cut < frontier {
+		w.cutTasks += w.Truncate(cut)
+	}
+}
+
+// losses returns what the sidecar would have counted as lost since the last call.
+func (w *world) losses() Losses {
+	lost := w.TakeLosses()
+	lost.Offsets, w.cutTasks = lost.Offsets+w.cutTasks, 0
+	return lost
 }
 
 // chunk reads up to n records from an offset.
@@ -68,6 +124,9 @@ func (w *world) chunk(from int64, n int, unmatched bool) batch.Chunk {
 
 // scan reads up to n new records. If hungry, it makes room as a waiting pull would.
 func (w *world) scan(n int, hungry bool) {
+	if w.outOfRange(w.frontier) {
+		return
+	}
 	c := w.chunk(w.frontier, n, false)
 	for shedAt := none; !w.Append(c, false) && hungry; shedAt = w.frontier {
 		if w.frontier == shedAt {
@@ -85,9 +144,11 @@ func (w *world) catchUp(n int) {
 		if !ok {
 			return
 		}
-		c := w.chunk(read.From, n, read.Unmatched)
-		w.reread += c.Scanned
-		w.Refill(c)
+		if !w.outOfRange(read.From) {
+			c := w.chunk(read.From, n, read.Unmatched)
+			w.reread += c.Scanned
+			w.Refill(c)
+		}
 		w.EndPass()
 		if passes > 100+2*len(w.log) {
 			w.Fatalf("the ledger asks for reads without end, such as %+v for %+v, with %d of %d bytes used", read, w.needs(), w.buffer.Used(), w.cfg.Limit)
@@ -125,7 +186,7 @@ func (w *world) wait(d time.Duration) {
 func (w *world) commit() (exact bool, replay int64) {
 	snapshot := w.Snapshot()
 	fitted, metadata := snapshot.Fit(w.metadataLimit)
-	w.offset, w.metadata = fitted.Offset(), metadata
+	w.offset, w.metadata, w.cut = fitted.Offset(), metadata, math.MaxInt64
 	return len(fitted.Entries) == len(snapshot.Entries) && fitted.Frontier == snapshot.Frontier && metadata != "", w.Replay(&fitted)
 }
 
@@ -139,6 +200,7 @@ func (w *world) restart() {
 	}
 	w.buffer = NewBuffer(w.cfg)
 	w.Ledger = w.buffer.Restore(w.now, &c)
+	w.verify(w.cut)
 }
 
 // audit compares what the ledger has counted with what it holds.

@@ -1,0 +1,444 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// TestScripts runs the scenarios in testdata, whose README.md lists the commands.
+func TestScripts(t *testing.T) {
+	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, file string) {
+		s := &script{}
+		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string {
+			s.t, s.line, s.out = t, parseArgs(t, d, d.CmdArgs), nil
+			if s.world != nil {
+				s.TB = t
+			}
+			run, ok := commands[d.Cmd]
+			if !ok {
+				d.Fatalf(t, "unknown command %q", d.Cmd)
+			}
+			run(s)
+			s.line.done()
+			return cmp.Or(strings.Join(s.out, "\n"), "ok")
+		})
+	})
+}
+
+var commands = map[string]func(*script){
+	"open":               (*script).begin,
+	"produce":            (*script).produceKeys,
+	"read":               func(s *script) { s.pump() },
+	"wait":               func(s *script) { s.wait(s.line.duration("for", 0)) },
+	"pull":               (*script).pull,
+	"drain":              (*script).drainStream,
+	"ack":                func(s *script) { s.settle(work.Ack) },
+	"nack":               func(s *script) { s.settle(work.Nack) },
+	"release":            func(s *script) { s.settle(work.Release) },
+	"extend":             func(s *script) { s.settle(work.Extend) },
+	"write-dead-letters": (*script).writeDead,
+	"commit":             (*script).printCommit,
+	"restart":            (*script).reopen,
+	"status":             (*script).printStatus,
+	"keys":               (*script).printKeys,
+	"losses":             (*script).printLosses,
+	"retry":              (*script).retryTasks,
+	"skip":               (*script).skipTasks,
+	"delete":             func(s *script) { s.expire(s.line.number("below", 0)) },
+	"compact":            (*script).compactRecord,
+	"truncate":           func(s *script) { s.truncate(s.line.number("from", 0)) },
+}
+
+// script is the state of one scenario.
+type script struct {
+	*world
+	t    *testing.T
+	line *args
+	out  []string
+
+	streamNames []string
+	keyNames    map[uint64]string // by hash
+	ids         []work.ID         // the lease t1 is ids[0]
+}
+
+func (s *script) printf(format string, a ...any) { s.out = append(s.out, fmt.Sprintf(format, a...)) }
+
+// begin starts a scenario with an empty log.
+func (s *script) begin() {
+	s.world = newWorld(s.t, s.line.number("buffer-kib", 1024)<<10, usual)
+	s.metadataLimit, s.cfg.DeadLetters = int(s.line.number("metadata", 4096)), s.line.flag("dead-letters")
+	s.keyNames, s.ids = map[uint64]string{}, nil
+	s.setStreams(cmp.Or(s.line.data.Input, "main"))
+	s.restart()
+}
+
+// setStreams reads one stream from each line. A key goes to the first that matches it.
+func (s *script) setStreams(lines string) {
+	var patterns [][]string
+	s.streamNames, s.cfg.Streams = nil, nil
+	for line := range strings.SplitSeq(lines, "\n") {
+		name, list, err := datadriven.ParseLine(line)
+		a := parseArgs(s.t, s.line.data, list)
+		a.check(err)
+		s.streamNames = append(s.streamNames, name)
+		patterns = append(patterns, strings.Split(a.text("keys", "*"), ","))
+		s.cfg.Streams = append(s.cfg.Streams, Policy{
+			Lease: a.duration("lease", time.Minute), MaxRun: a.duration("max-run", 0),
+			Backoff: a.duration("backoff", 10*time.Second), MaxBackoff: a.duration("max-backoff", time.Hour),
+			Concurrency: int(a.number("concurrency", 1)), MaxAttempts: int(a.number("max-attempts", 3)),
+		})
+		a.done()
+	}
+	s.route = func(key []byte) int {
+		return slices.IndexFunc(patterns, func(globs []string) bool {
+			return slices.ContainsFunc(globs, func(glob string) bool {
+				matched, err := path.Match(glob, string(key))
+				s.line.check(err)
+				return matched
+			})
+		})
+	}
+}
+
+func (s *script) reopen() {
+	if lines := s.line.data.Input; lines != "" {
+		s.setStreams(lines)
+		s.cfg.Patterns++
+	}
+	s.restart()
+}
+
+func (s *script) produceKeys() {
+	first := s.end
+	for _, word := range s.line.words() {
+		key, times, repeated := strings.Cut(word, "*")
+		count := 1
+		if repeated {
+			var err error
+			count, err = strconv.Atoi(times)
+			s.line.check(err)
+		}
+		for i := range count {
+			s.produce(strings.NewReplacer("%", strconv.Itoa(i), `""`, "").Replace(key), 100)
+			key := s.log[len(s.log)-1].Key
+			s.keyNames[checkpoint.Hash(key)] = keyName(key)
+		}
+	}
+	if s.line.text("read", "yes") == "yes" {
+		s.pump()
+	}
+	if s.end == first+1 {
+		s.printf("offset %d", first)
+	} else {
+		s.printf("offsets %d-%d", first, s.end-1)
+	}
+}
+
+func keyName(key []byte) string {
+	if key == nil {
+		return "-"
+	}
+	return cmp.Or(string(key), `""`)
+}
+
+func (s *script) compactRecord() {
+	offset := s.line.number("offset", 0)
+	if len(s.remove(func(r batch.Record) bool { return r.Offset == offset })) == 0 {
+		s.line.check(fmt.Errorf("the log has no offset %d", offset))
+	}
+}
+
+// wanted is the pull that the command's arguments describe.
+func (s *script) wanted() *Pull {
+	name := s.line.text("stream", s.streamNames[0])
+	p := &Pull{Stream: slices.Index(s.streamNames, name), Key: s.line.key(), Lease: s.line.duration("lease", 0)}
+	if p.Stream < 0 {
+		s.line.check(fmt.Errorf("unknown stream %q", name))
+	}
+	return p
+}
+
+// next takes a task as a pull that waits for all reads would.
+func (s *script) next(p *Pull) (Grant, bool) {
+	s.pump()
+	if g, ok := s.Take(s.now, p); ok {
+		return g, true
+	}
+	s.pump() // a pull that finds nothing may start a read
+	return s.Take(s.now, p)
+}
+
+func (s *script) pull() {
+	p := s.wanted()
+	for range s.line.number("max", 1) {
+		g, ok := s.next(p)
+		if !ok {
+			s.printf("nothing")
+			return
+		}
+		s.ids = append(s.ids, idOf(g))
+		s.printf("t%d: key %s, offset %d, attempt %d", len(s.ids), keyName(g.Key), g.Offset, g.Attempt)
+	}
+}
+
+// drainStream prints no order among keys, since that depends on what is in memory.
+func (s *script) drainStream() {
+	p, byKey := s.wanted(), map[string][]int64{}
+	for range s.line.number("max", 2*s.end+1) {
+		g, ok := s.next(p)
+		if !ok {
+			break
+		}
+		if verdict := s.say(work.Ack, idOf(g)); verdict != work.Applied {
+			s.printf("the ack of offset %d: %s", g.Offset, verdicts[verdict])
+		}
+		byKey[keyName(g.Key)] = append(byKey[keyName(g.Key)], g.Offset)
+	}
+	if len(byKey) == 0 {
+		s.printf("nothing")
+	}
+	var all []int64
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		if all = append(all, byKey[key]...); len(byKey) <= fewKeys || !slices.IsSorted(byKey[key]) {
+			s.printf("key %s: %s", key, runs(byKey[key]))
+		}
+	}
+	if slices.Sort(all); len(byKey) > fewKeys {
+		s.printf("%d keys: %s", len(byKey), runs(all))
+	}
+}
+
+// fewKeys is how many keys get a line each.
+const fewKeys = 8
+
+// runs writes 1 2 3 7 as "1-3 7".
+func runs(offsets []int64) string {
+	var parts []string
+	for len(offsets) > 0 {
+		n := 1
+		for n < len(offsets) && offsets[n] == offsets[n-1]+1 {
+			n++
+		}
+		part := fmt.Sprint(offsets[0])
+		if n > 1 {
+			part += fmt.Sprint("-", offsets[n-1])
+		}
+		parts, offsets = append(parts, part), offsets[n:]
+	}
+	return strings.Join(parts, " ")
+}
+
+var verdicts = map[work.Verdict]string{work.Applied: "applied", work.Lost: "lost", work.Later: "ask again"}
+
+func (s *script) settle(verb work.Verb) {
+	call := work.Settle{
+		Verb: verb, Lease: s.line.duration("lease", 0), Reason: s.line.text("reason", "failed"), Dead: s.line.flag("dead"),
+	}
+	if delay := s.line.duration("delay", -1); delay >= 0 {
+		call.Delay = &delay
+	}
+	for _, name := range s.line.words() {
+		n, err := strconv.Atoi(strings.TrimPrefix(name, "t"))
+		if err != nil || n < 1 || n > len(s.ids) {
+			s.line.check(fmt.Errorf("no pull has given the lease %q", name))
+		}
+		answer, _ := s.Settle(s.now, s.ids[n-1], &call)
+		if answer.Lease > 0 {
+			s.printf("%s: %s, for %v", name, verdicts[answer.Verdict], answer.Lease)
+		} else {
+			s.printf("%s: %s", name, verdicts[answer.Verdict])
+		}
+	}
+}
+
+func (s *script) writeDead() {
+	written := !s.line.flag("fail")
+	s.pump()
+	var offsets []int64
+	for d, ok := s.TakeDead(); ok; d, ok = s.TakeDead() {
+		s.printf("key %s, offset %d, attempts %d, reason %q", keyName(d.Key), d.Offset, d.Attempts, d.Reason)
+		offsets = append(offsets, d.Offset)
+	}
+	if len(offsets) == 0 {
+		s.printf("nothing")
+	}
+	for _, offset := range offsets {
+		s.Written(offset, written)
+	}
+}
+
+// printCommit prints what Kafka has stored, and so what the next owner will know.
+func (s *script) printCommit() {
+	s.commit()
+	if s.printf("committed offset %d", s.offset); s.line.flag("brief") {
+		return
+	}
+	if s.metadata == "" {
+		s.printf("no checkpoint")
+		return
+	}
+	c, err := checkpoint.Decode(s.offset, s.metadata)
+	s.line.check(err)
+	slices.SortStableFunc(c.Entries, func(a, b checkpoint.Entry) int { return cmp.Compare(a.Offset, b.Offset) })
+	for _, e := range c.Entries {
+		key := s.keyNames[e.Hash]
+		switch e.State {
+		case checkpoint.Tail:
+			s.printf("key %s: all from %d", key, e.Offset)
+		case checkpoint.Leased:
+			s.printf("key %s: %d leased for %v, attempts %d", key, e.Offset, e.Lease, e.Attempts)
+		default:
+			s.printf("key %s: %d %s, attempts %d", key, e.Offset, states[e.State], e.Attempts)
+		}
+	}
+	for i, stream := range c.Streams {
+		if stream.Tail != checkpoint.None {
+			s.printf("stream %s: all from %d", s.streamNames[i], stream.Tail)
+		}
+	}
+	s.printf("frontier %d", c.Frontier)
+}
+
+var states = map[checkpoint.State]string{checkpoint.Ready: "ready", checkpoint.Retrying: "retrying", checkpoint.Dying: "dying"}
+
+func (s *script) printStatus() {
+	for i, name := range s.streamNames {
+		var r status.Stream
+		s.Report(s.now, i, s.end, &r)
+		line := fmt.Sprintf("%s: backlog %d, running %d, retrying %d", name, r.Backlog, r.Running, r.Retrying)
+		if r.Parked > 0 {
+			line += ", some parked"
+		}
+		s.printf("%s", line)
+	}
+}
+
+func (s *script) printKeys() {
+	for i := range s.streamNames {
+		for _, k := range s.Keys(s.now, i, nil, fewKeys) {
+			line := fmt.Sprintf("key %s: backlog %d from offset %d, %s", keyName(k.Key), k.Backlog, k.Offset, k.Waiting)
+			if k.Reason != "" {
+				line += fmt.Sprintf(", reason %q", k.Reason)
+			}
+			s.printf("%s", line)
+		}
+	}
+}
+
+func (s *script) printLosses() {
+	lost := s.losses()
+	s.printf("offsets lost %d, tasks unmatched %d", lost.Offsets, lost.Unmatched)
+}
+
+func (s *script) selection() *status.Selection {
+	sel := &status.Selection{
+		Key: s.line.key(), Offset: s.line.number("offset", -1),
+		Dead: s.line.flag("dead"), Reason: s.line.text("reason", ""), DryRun: s.line.flag("dry-run"),
+	}
+	sel.One = sel.Offset >= 0
+	if before := s.line.number("before", -1); before >= 0 {
+		at := slices.IndexFunc(s.log, func(r batch.Record) bool { return r.Offset == before })
+		sel.Before = time.UnixMilli(s.log[at].Timestamp)
+	}
+	return sel
+}
+
+func (s *script) retryTasks() { s.printf("tasks %d", s.Retry(s.selection()).Tasks) }
+
+func (s *script) skipTasks() {
+	switch done, err := s.Ledger.Skip(s.selection(), s.end); {
+	case err != nil:
+		s.printf("refused: %v", err)
+	case done.Estimated:
+		s.printf("tasks estimated, running %d", done.Running)
+	default:
+		s.printf("tasks %d, running %d", done.Tasks, done.Running)
+	}
+}
+
+// args are a line's arguments. Reading one uses it up, so that a misspelt one is noticed.
+type args struct {
+	t    *testing.T
+	data *datadriven.TestData
+	left []datadriven.CmdArg
+}
+
+func parseArgs(t *testing.T, d *datadriven.TestData, list []datadriven.CmdArg) *args {
+	return &args{t, d, slices.Clone(list)}
+}
+
+func (a *args) check(err error) {
+	if err != nil {
+		a.data.Fatalf(a.t, "%v", err)
+	}
+}
+
+func (a *args) done() {
+	if len(a.left) > 0 {
+		a.check(fmt.Errorf("unknown arguments %v", a.left))
+	}
+}
+
+func (a *args) take(name string) (value string, found bool) {
+	i := slices.IndexFunc(a.left, func(arg datadriven.CmdArg) bool { return arg.Key == name })
+	if i < 0 {
+		return "", false
+	}
+	value = strings.Join(a.left[i].Vals, ",")
+	a.left = slices.Delete(a.left, i, i+1)
+	return value, true
+}
+
+func (a *args) flag(name string) bool {
+	_, found := a.take(name)
+	return found
+}
+
+func (a *args) text(name, otherwise string) string {
+	value, _ := a.take(name)
+	return cmp.Or(value, otherwise)
+}
+
+func (a *args) key() []byte {
+	if value, found := a.take("key"); found {
+		return []byte(value)
+	}
+	return nil
+}
+
+func (a *args) number(name string, otherwise int64) int64 {
+	n, err := strconv.ParseInt(a.text(name, fmt.Sprint(otherwise)), 10, 64)
+	a.check(err)
+	return n
+}
+
+func (a *args) duration(name string, otherwise time.Duration) time.Duration {
+	d, err := time.ParseDuration(a.text(name, otherwise.String()))
+	a.check(err)
+	return d
+}
+
+// words returns the arguments that have no value.
+func (a *args) words() (words []string) {
+	a.left = slices.DeleteFunc(a.left, func(arg datadriven.CmdArg) bool {
+		if len(arg.Vals) == 0 {
+			words = append(words, arg.Key)
+		}
+		return len(arg.Vals) == 0
+	})
+	return words
+}
