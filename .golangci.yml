@@ -51,12 +51,13 @@ linters:
           deny:
             - {pkg: github.com/keyfan/keyfan/test, desc: only tests import test support}
         pure:
-          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,ledger}/**", "!$test"]
+          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,collection,ledger,report}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/keyfan/keyfan/proxy/internal/block
             - github.com/keyfan/keyfan/proxy/internal/buffer
             - github.com/keyfan/keyfan/proxy/internal/checkpoint
+            - github.com/keyfan/keyfan/proxy/internal/collection
             - github.com/keyfan/keyfan/proxy/internal/ledger
             - github.com/keyfan/keyfan/proxy/internal/work$
             - github.com/keyfan/keyfan/internal/kafka/batch$

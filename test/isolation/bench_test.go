@@ -3,12 +3,14 @@
 package isolation
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/test/procstat"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -145,10 +147,14 @@ func (j jam) latency() time.Duration {
 
 // reportMemory reports the highest resident memory since the sidecar started.
 func reportMemory(b *testing.B, s *rig.Sidecar) {
-	peak, err := procstat.PeakMiB(s.PID())
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
 	check(b, err)
-	b.ReportMetric(peak, "peak-MiB")
-	if int(peak*kib*kib) > full.buffer+maxOverhead {
-		b.Errorf("resident memory reached %.0f MiB", peak)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var peak int
+	_, err = fmt.Sscan(line, &peak)
+	check(b, err)
+	b.ReportMetric(float64(peak)/kib, "peak-MiB")
+	if peak*kib > full.buffer+maxOverhead {
+		b.Errorf("resident memory reached %d MiB", peak/kib)
 	}
 }

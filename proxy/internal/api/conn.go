@@ -6,13 +6,14 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/go-faster/jx"
 	"golang.org/x/sys/unix"
 
-	"github.com/keyfan/keyfan/proxy/internal/budget"
+	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
 // stream is what TCP and unix connections have in common.
@@ -24,34 +25,27 @@ type stream interface {
 }
 
 // conn is a worker's connection, with what fasthttp does not keep track of.
-// One goroutine at a time serves it, and only that one touches its fields.
+// Only the goroutine that serves it touches its fields.
 type conn struct {
 	stream
-	listener *listener
+	unix bool
 
 	// gone reports whether the worker has hung up. Any goroutine may call it.
 	gone func() bool
 
-	headSeen bool    // the first request's head has been read
-	unread   []byte  // taken from the socket, and not yet by fasthttp
-	first    [1]byte // room for the byte that ends awaitByte
-	readErr  error   // what ended awaitByte instead
-
-	// With mayLeave, a read that would go to the socket ends fasthttp's use of the
-	// connection instead, and sets left.
-	mayLeave, left bool
+	headSeen bool   // the first request's head has been read
+	head     []byte // what fasthttp has yet to read of it
 
 	reading, writing deadline
 
-	call        *call         // nil between requests
-	share       *budget.Share // the memory of the call's reply
-	waiting     *waitingPull  // nil unless a pull waits
+	reply       *jx.Writer  // the body of the reply under way, or nil
+	granted     []work.Task // the tasks in that reply
 	writeFailed bool
 	linger      bool // the worker may still be sending a request that was refused
 }
 
-func newConn(s stream, l *listener, share *budget.Share) *conn {
-	c := &conn{stream: s, listener: l, share: share, headSeen: !l.unix}
+func newConn(s stream, isUnix bool) *conn {
+	c := &conn{stream: s, unix: isUnix, headSeen: !isUnix}
 	raw, err := s.SyscallConn()
 	c.gone = func() bool { return err != nil || hungUp(raw) }
 	return c
@@ -67,8 +61,26 @@ func hungUp(raw syscall.RawConn) (gone bool) {
 	return gone || err != nil
 }
 
-// body returns an empty buffer for the reply.
-func (c *conn) body() *jx.Writer { return c.current().reply.begin() }
+// replies is shared, so that a connection that waits holds no large buffer.
+var replies = sync.Pool{New: func() any { return new(jx.Writer) }}
+
+// body returns an empty buffer that lasts until the reply is written.
+func (c *conn) body() *jx.Writer {
+	if c.reply == nil {
+		c.reply = replies.Get().(*jx.Writer)
+	}
+	c.reply.Buf = c.reply.Buf[:0]
+	return c.reply
+}
+
+// replied forgets the last reply.
+func (c *conn) replied() {
+	if c.reply != nil {
+		replies.Put(c.reply)
+	}
+	work.Recycle(c.granted)
+	c.reply, c.granted = nil, nil
+}
 
 // deadline puts off moving a timer until it matters. Each request has
 // three deadlines, and a busy worker sends thousands a second.
@@ -87,18 +99,11 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 	return nil
 }
 
-// SetDeadline and Close do nothing, as fasthttp calls them when a connection only leaves it.
-func (c *conn) SetDeadline(time.Time) error { return nil }
-func (c *conn) Close() error                { return nil }
-
 // Write sets its own deadline. fasthttp renews one only for a handler's reply,
 // so on a connection that has been idle a 413 or a "100 Continue" would fail.
-// The later pages of a reply get no more time.
 func (c *conn) Write(p []byte) (int, error) {
-	if c.call == nil || c.call.reply.read == 0 {
-		c.writing.wanted = time.Now().Add(transferTime)
-		c.writing.arm(c.SetWriteDeadline)
-	}
+	c.writing.wanted = time.Now().Add(transferTime)
+	c.writing.arm(c.SetWriteDeadline)
 	n, err := c.stream.Write(p)
 	if err != nil {
 		c.writeFailed = true
@@ -106,50 +111,31 @@ func (c *conn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// close first takes in the rest of a refused request. Otherwise a client that
+// Close first takes in the rest of a refused request. Otherwise a client that
 // reads only after it has sent everything sees a broken pipe and not the reason.
-func (c *conn) close() {
+func (c *conn) Close() error {
 	if c.linger && c.CloseWrite() == nil && c.stream.SetReadDeadline(time.Now().Add(5*time.Second)) == nil {
 		_, _ = io.Copy(io.Discard, c.stream)
 	}
-	_ = c.stream.Close() // fails only where it is closed already
-}
-
-// awaitByte waits for the worker to send something. Read then gives the same outcome.
-func (c *conn) awaitByte(limit time.Duration) error {
-	c.reading.wanted = time.Now().Add(limit)
-	c.reading.arm(c.stream.SetReadDeadline)
-	n, err := c.stream.Read(c.first[:])
-	c.unread, c.readErr = c.first[:n], err
-	return err
+	return c.stream.Close()
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	switch {
-	case c.readErr != nil:
-		return 0, c.readErr
-	case !c.headSeen:
+	c.reading.arm(c.stream.SetReadDeadline)
+	if !c.headSeen {
 		c.headSeen = true
 		if err := c.readHead(); err != nil {
 			return 0, err
 		}
-	case len(c.unread) > 0:
-	case c.mayLeave:
-		c.left = true
-		return 0, io.EOF
-	default:
-		return c.readSocket(p)
 	}
-	n := copy(p, c.unread)
-	if c.unread = c.unread[n:]; len(c.unread) == 0 {
-		c.unread = nil
+	if len(c.head) == 0 {
+		return c.stream.Read(p)
+	}
+	n := copy(p, c.head)
+	if c.head = c.head[n:]; len(c.head) == 0 {
+		c.head = nil
 	}
 	return n, nil
-}
-
-func (c *conn) readSocket(p []byte) (int, error) {
-	c.reading.arm(c.stream.SetReadDeadline)
-	return c.stream.Read(p)
 }
 
 var (
@@ -164,16 +150,15 @@ var (
 // a client is told to close, and each of its requests is a first one.
 func (c *conn) readHead() error {
 	buf := make([]byte, maxHead)
-	copy(buf, c.unread)
-	for len(c.unread) < maxHead {
-		n, err := c.readSocket(buf[len(c.unread):])
+	for len(c.head) < maxHead {
+		n, err := c.stream.Read(buf[len(c.head):])
 		if err != nil {
 			return err
 		}
-		c.unread = buf[:len(c.unread)+n]
-		if end := endOfHead.FindIndex(c.unread); end != nil {
-			if lines, rest := c.unread[:end[0]+1], c.unread[end[0]+1:]; !usableHost.Match(lines) {
-				c.unread = slices.Concat(hostOrKeep.ReplaceAll(lines, nil), []byte("Host: localhost\r\nConnection: close\r\n"), rest)
+		c.head = buf[:len(c.head)+n]
+		if end := endOfHead.FindIndex(c.head); end != nil {
+			if lines, rest := c.head[:end[0]+1], c.head[end[0]+1:]; !usableHost.Match(lines) {
+				c.head = slices.Concat(hostOrKeep.ReplaceAll(lines, nil), []byte("Host: localhost\r\nConnection: close\r\n"), rest)
 			}
 			break
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// A handler leaves its reply in c.body(), and returns the status. A pull may set c.waiting instead.
+// A handler leaves its reply in c.body(), and returns the status.
 type handler func(s *Server, c *conn, body []byte) (status int, err error)
 
 type route struct {
@@ -33,12 +33,9 @@ var routes = map[string][]route{
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	c := ctx.Conn().(*conn)
 	status, err := s.dispatch(ctx, c)
-	switch {
-	case err != nil:
+	if err != nil {
 		fail(ctx, c, s.explain(err))
-	case c.waiting != nil:
-		detach(ctx, c)
-	default:
+	} else {
 		send(ctx, c, status)
 	}
 	// fasthttp would keep the largest body that a connection ever sent.
@@ -52,11 +49,7 @@ func (s *Server) dispatch(ctx *fasthttp.RequestCtx, c *conn) (status int, err er
 			err = errInternal
 		}
 	}()
-	if w := c.waiting; w != nil {
-		c.waiting = nil
-		return s.answerPull(c, w.form, w.pulled, w.err)
-	}
-	if !c.listener.unix {
+	if !c.unix {
 		if err := s.admit(&ctx.Request.Header); err != nil {
 			ctx.SetConnectionClose()
 			return 0, err
@@ -84,17 +77,10 @@ func (s *Server) dispatch(ctx *fasthttp.RequestCtx, c *conn) (status int, err er
 }
 
 func send(ctx *fasthttp.RequestCtx, c *conn, status int) {
-	reply := &c.call.reply
-	reply.text.RawStr("\n")
-	reply.end()
-	c.share.Fill(len(reply.pages)*pageSize, 0)
+	c.reply.Buf = append(c.reply.Buf, '\n')
 	ctx.SetStatusCode(status)
 	ctx.SetContentType("application/json")
-	if len(reply.pages) == 1 {
-		ctx.Response.SetBodyRaw(reply.unread())
-	} else {
-		ctx.Response.SetBodyStream(reply, reply.paged)
-	}
+	ctx.Response.SetBodyRaw(c.reply.Buf)
 }
 
 // unreadable answers a request that fasthttp could not read.

@@ -1,4 +1,4 @@
-// Package api serves the worker API: JSON over HTTP/1.1, on a unix socket or
+// Package api serves the worker API: JSON over HTTP/1.1, on a unix socket and
 // on TCP. docs/openapi.yaml describes it.
 package api
 
@@ -10,12 +10,10 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -27,7 +25,6 @@ type Config struct {
 	Listen      string      // a TCP address; empty for none
 	TokenFile   string      // the bearer token for TCP; required unless Listen is loopback
 	Sidecar     work.Sidecar
-	Budget      *budget.Budget
 	Log         *slog.Logger
 }
 
@@ -45,7 +42,6 @@ const (
 // Server is a running worker API.
 type Server struct {
 	sidecar work.Sidecar
-	budget  *budget.Budget
 	log     *slog.Logger
 	token   *token // nil where TCP needs none
 
@@ -55,8 +51,6 @@ type Server struct {
 	// pulls ends when Close begins, and calls when Close stops waiting.
 	pulls, calls       context.Context
 	endPulls, endCalls context.CancelFunc
-
-	entrance entrance
 
 	accepting, serving sync.WaitGroup
 	mu                 sync.Mutex
@@ -68,10 +62,15 @@ func Listen(cfg Config) (*Server, error) {
 	if cfg.Socket == "" && cfg.Listen == "" {
 		return nil, errors.New("workers have no way in: set --socket or --listen")
 	}
-	s := newServer(cfg)
+	s := &Server{sidecar: cfg.Sidecar, log: cfg.Log, conns: map[*conn]struct{}{}}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
 	if err := s.bind(cfg); err != nil {
 		return nil, errors.Join(err, s.unbind())
 	}
+	s.calls, s.endCalls = context.WithCancel(context.Background())
+	s.pulls, s.endPulls = context.WithCancel(s.calls)
 	if s.socket != nil {
 		s.accepting.Go(func() { s.accept(s.socket, true) })
 	}
@@ -79,17 +78,6 @@ func Listen(cfg Config) (*Server, error) {
 		s.accepting.Go(func() { s.accept(s.tcp, false) })
 	}
 	return s, nil
-}
-
-func newServer(cfg Config) *Server {
-	s := &Server{sidecar: cfg.Sidecar, budget: cfg.Budget, log: cfg.Log, conns: map[*conn]struct{}{}}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	s.entrance.left = make(chan struct{}, 1)
-	s.calls, s.endCalls = context.WithCancel(context.Background())
-	s.pulls, s.endPulls = context.WithCancel(s.calls)
-	return s
 }
 
 func (s *Server) bind(cfg Config) (err error) {
@@ -127,7 +115,7 @@ func (s *Server) Addr() net.Addr {
 // accept stands in for fasthttp's Serve, which gives up when the process is
 // out of descriptors, and whose Shutdown cannot end a connection in use.
 func (s *Server) accept(ln net.Listener, unix bool) {
-	l := s.newListener(unix)
+	server := s.httpServer(unix)
 	for {
 		raw, err := ln.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -141,49 +129,36 @@ func (s *Server) accept(ln net.Listener, unix bool) {
 			}
 			continue
 		}
-		s.open(raw.(stream), l)
+		c := newConn(raw.(stream), unix)
+		s.mu.Lock()
+		s.conns[c] = struct{}{}
+		s.mu.Unlock()
+		s.serving.Go(func() { s.serve(server, c) })
 	}
 }
 
-// open begins to serve a new connection, unless its listener has too many.
-func (s *Server) open(raw stream, l *listener) {
-	if l.open.Load() >= maxConnections {
-		const reason = "keyfan serves no more than 10,000 connections: close some, or add pods"
-		const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n"
-		_, _ = fmt.Fprintf(raw, head+reason, len(reason)) // a new socket has room for it
-		_ = raw.Close()
-		return
+func (s *Server) serve(server *fasthttp.Server, c *conn) {
+	// What goes wrong here is the client's doing, and it has been told where possible.
+	_ = server.ServeConn(c)
+	if c.writeFailed {
+		s.release(ids(c.granted))
 	}
-	l.open.Add(1)
-	s.budget.Borrow(openBytes)
-	c := newConn(raw, l, s.budget.NewShare())
+	c.replied()
 	s.mu.Lock()
-	s.conns[c] = struct{}{}
+	delete(s.conns, c)
 	s.mu.Unlock()
-	s.serving.Add(1)
-	go s.awaitRequest(c, transferTime)
 }
 
-// listener is what the connections of the socket, or those of the TCP port, share.
-type listener struct {
-	http *fasthttp.Server
-	unix bool
-	open atomic.Int32 // connections
-}
-
-func (s *Server) newListener(unix bool) *listener {
+func (s *Server) httpServer(unix bool) *fasthttp.Server {
 	server := &fasthttp.Server{
 		Handler:      s.handle,
 		ErrorHandler: unreadable,
 		ConnState: func(c net.Conn, state fasthttp.ConnState) {
-			switch c := c.(*conn); state {
-			case fasthttp.StateIdle:
-				c.endCall()
-				c.mayLeave = s.entrance.inside.Load() > fewInside
-			case fasthttp.StateActive:
-				c.mayLeave = false
+			if state == fasthttp.StateIdle {
+				c.(*conn).replied()
 			}
 		},
+		Concurrency:                  maxConnections,
 		ReadBufferSize:               maxHead,
 		MaxRequestBodySize:           maxBody,
 		ReadTimeout:                  transferTime,
@@ -201,7 +176,7 @@ func (s *Server) newListener(unix bool) *listener {
 			return fasthttp.RequestConfig{}
 		}
 	}
-	return &listener{http: server, unix: unix}
+	return server
 }
 
 // Close stops listening, removes the socket and answers waiting pulls as

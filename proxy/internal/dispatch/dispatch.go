@@ -2,11 +2,12 @@
 // a lock, gives them the time, hands their tasks to pulls in turn and within
 // the limits, and wakes whoever waits for work, for room or for a commit. It
 // does no I/O.
+//
+// A pull, a verdict or a scan works only on the lanes and partitions that it
+// changes: unlock files those wherever others will look for them.
 package dispatch
 
 import (
-	"container/list"
-	"context"
 	crand "crypto/rand"
 	"log/slog"
 	"math/rand/v2"
@@ -15,7 +16,8 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/backpressure"
-	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
 
@@ -48,17 +50,23 @@ type Dispatcher struct {
 	retime, commitNow, dead chan struct{}
 
 	mu         sync.Mutex
-	buffer     *ledger.Buffer
+	buffer     *buffer.Buffer
 	streams    []*stream
 	streamTurn int
-	partitions []*Partition
-	bySlot     map[slot]*Partition
-	watchers   list.List // of *watcher, the longest unwoken first
 	nextTick   time.Time
 	lastTake   time.Time
-	pause      pause
+	room       chan struct{} // closed when the scan's wait is over; nil while it does not wait
 	committed  chan struct{} // closed and replaced after each commit, and when a partition closes
 
+	bySlot     map[slot]*Partition
+	byLedger   map[*ledger.Ledger]*Partition
+	partitions collection.Ring[*Partition] // all that are open
+	unsaved    collection.Ring[*Partition] // those whose checkpoint differs from Kafka's
+	dying      collection.Ring[*Partition] // those that have a dead letter to write
+	timed      collection.Heap[*Partition] // by when their ledger wants a tick
+
+	watching
+	gate      ledger.Gate // checkLimits, as a value that is made once
 	overrides []*override
 	keyRates  backpressure.KeyRates[rateKey]
 	losses    ledger.Losses
@@ -66,14 +74,14 @@ type Dispatcher struct {
 
 type stream struct {
 	Stream
-	index int
+	*ledger.Totals
 	limit backpressure.Limit
-	last  *Partition // the one that it last took from
+	ready collection.Ring[*Partition] // those that have a task for it, in turn
 
-	// Scratch space of a Take or a survey.
-	sources []*Partition
-	allowed int
-	taken   int
+	keyedQueues int                     // the queues for a key that may take from it
+	offered     collection.Ring[*queue] // those of them whose key has a task in it
+
+	allowed, taken int // scratch space of a Take
 
 	idleSince, idleLogged time.Time
 }
@@ -81,21 +89,25 @@ type stream struct {
 // New returns a dispatcher without partitions.
 func New(cfg Config) *Dispatcher {
 	d := &Dispatcher{
-		cfg: cfg, started: time.Now(), bySlot: map[slot]*Partition{}, committed: make(chan struct{}),
+		cfg: cfg, started: time.Now(), committed: make(chan struct{}),
+		bySlot: map[slot]*Partition{}, byLedger: map[*ledger.Ledger]*Partition{},
 		retime: make(chan struct{}, 1), commitNow: make(chan struct{}, 1), dead: make(chan struct{}, 1),
 		keyRates: backpressure.NewKeyRates[rateKey](ratedKeys),
 	}
 	var policies []ledger.Policy
-	for i, s := range cfg.Streams {
+	for _, s := range cfg.Streams {
 		policies = append(policies, s.Policy)
-		d.streams = append(d.streams, &stream{Stream: s, index: i, limit: backpressure.NewLimit(s.Rate, s.MaxInFlight)})
 	}
 	var seed [32]byte
 	_, _ = crand.Read(seed[:]) // never fails
-	d.buffer = ledger.NewBuffer(ledger.Config{
-		Streams: policies, Patterns: cfg.Patterns, Limit: cfg.Buffer, DeadLetters: cfg.DeadLetters,
-		Rand: rand.New(rand.NewChaCha8(seed)),
-	})
+	d.buffer = buffer.New(ledger.Config{
+		Streams: policies, Patterns: cfg.Patterns, DeadLetters: cfg.DeadLetters, Rand: rand.New(rand.NewChaCha8(seed)),
+	}, cfg.Buffer)
+	for i, s := range cfg.Streams {
+		d.streams = append(d.streams, &stream{Stream: s, Totals: &d.buffer.Book.Streams[i], limit: backpressure.NewLimit(s.Rate, s.MaxInFlight)})
+	}
+	d.gate = d.checkLimits
+	d.unkeyed = make([]queue, len(d.streams)+1)
 	return d
 }
 
@@ -115,69 +127,4 @@ func (d *Dispatcher) SetFreshUntil(t time.Time) { d.freshFor.Store(int64(t.Sub(d
 
 func (d *Dispatcher) fresh(now time.Time) bool {
 	return now.Sub(d.started) < time.Duration(d.freshFor.Load())
-}
-
-// now is the time by a clock that does not jump when the system's is set.
-func (d *Dispatcher) now() time.Time { return d.started.Add(time.Since(d.started)) }
-
-// lock returns the time.
-func (d *Dispatcher) lock() time.Time {
-	d.mu.Lock()
-	return d.now()
-}
-
-// unlock first tells everybody who waits what the changes mean for them.
-func (d *Dispatcher) unlock(now time.Time) {
-	d.wakeWatcher(now)
-	d.resumeScan(now)
-	for _, p := range d.partitions {
-		p.announce()
-	}
-	d.mu.Unlock()
-}
-
-// tickBy makes sure of a tick at t or earlier; the zero time asks for nothing.
-func (d *Dispatcher) tickBy(t time.Time) {
-	if !t.IsZero() && t.Before(d.nextTick) {
-		d.nextTick = t
-		wake.Signal(d.retime)
-	}
-}
-
-// Run ends leases, backoffs and overrides when they are due, until ctx ends.
-func (d *Dispatcher) Run(ctx context.Context) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-			d.tick()
-		case <-d.retime: // no tick: one that asks for an earlier one would never rest
-		}
-		d.mu.Lock()
-		timer.Reset(d.nextTick.Sub(d.now()))
-		d.mu.Unlock()
-	}
-}
-
-// tickEvery bounds the delay of what has no timer of its own, such as being in
-// touch with the group again.
-const tickEvery = 500 * time.Millisecond
-
-func (d *Dispatcher) tick() {
-	now := d.lock()
-	defer d.unlock(now)
-	d.nextTick = now.Add(tickEvery)
-	d.expireOverrides(now)
-	for _, p := range d.partitions {
-		if p.frozen {
-			continue
-		}
-		if due := p.ledger.Tick(now); !due.IsZero() && due.Before(d.nextTick) {
-			d.nextTick = due
-		}
-	}
-	d.explainIdleWorkers(now)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	stored "github.com/keyfan/keyfan/internal/override"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -73,7 +74,7 @@ func TestTheScanPausesUntilThereIsRoomOrAPullGoesWithout(t *testing.T) {
 		},
 		"a waiting pull": func(r *rig) { r.Watch(work.Want{Stream: "b"}) },
 		"an empty pull":  func(r *rig) { _, _ = r.Take(r.Context(), work.Take{Want: work.Want{Stream: "b"}, Max: 1}) },
-		"slow workers":   func(r *rig) { r.expect(1, "a1"); time.Sleep(patience + 2*tickEvery) },
+		"slow workers":   func(r *rig) { r.expect(1, "a1"); time.Sleep(buffer.Patience + 2*tickEvery) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, nil, func(r *rig) {
@@ -215,7 +216,7 @@ func TestOwnershipLapsesUnlessItIsRenewed(t *testing.T) {
 		r.SetFreshUntil(time.Now().Add(time.Second))
 		time.Sleep(time.Second - 1)
 		r.expect(1, "a1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		r.expect(1, "")
 	})
 }

@@ -1,9 +1,11 @@
 package dispatch
 
 import (
+	"context"
 	"slices"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
@@ -11,18 +13,18 @@ import (
 // Frontier returns where to scan from, and whether to scan at all.
 func (p *Partition) Frontier() (feed.Position, bool) {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
+	defer p.d.release()
 	if p.frozen {
 		return feed.Position{}, false
 	}
-	offset, epoch := p.ledger.Frontier()
-	return feed.Position{Offset: offset, Epoch: epoch, Fences: p.fences}, offset < p.stop && p.ledger.WantsScan()
+	l := p.ledger
+	return feed.Position{Offset: l.Frontier, Epoch: l.Epoch, Fences: p.fences}, l.Frontier < p.stop && p.buffer.WantsScan()
 }
 
 // Follows reports whether the records of a scan that begins at from would be taken.
 func (p *Partition) Follows(from feed.Position) bool {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
+	defer p.d.release()
 	_, ok := p.follows(from)
 	return ok
 }
@@ -31,25 +33,15 @@ func (p *Partition) follows(from feed.Position) (frontier int64, ok bool) {
 	if p.frozen {
 		return 0, false
 	}
-	frontier, _ = p.ledger.Frontier()
-	return frontier, from.Fences == p.fences && from.Offset <= frontier
+	return p.ledger.Frontier, from.Fences == p.fences && from.Offset <= p.ledger.Frontier
 }
 
 // Fence makes void the reads under way.
 func (p *Partition) Fence() {
 	p.change(func() {
 		p.fences++
-		p.ledger.EndPass()
+		p.buffer.EndRead()
 	})
-}
-
-// change runs f under the lock, unless the partition is frozen.
-func (p *Partition) change(f func()) {
-	now := p.d.lock()
-	defer p.d.unlock(now)
-	if !p.frozen {
-		f()
-	}
 }
 
 // Append gives the ledger the next records of a scan that began at from. It
@@ -69,57 +61,70 @@ func (p *Partition) Append(from feed.Position, c batch.Chunk) (fed feed.Outcome,
 	if c.Next >= p.stop {
 		c.Next, fed = p.stop, feed.Void
 	}
-	for shedAt := int64(-1); !p.ledger.Append(c, false); shedAt = frontier {
-		frontier, _ = p.ledger.Frontier()
-		if frontier == shedAt {
-			p.ledger.Append(c, true)
-			break
+	for {
+		taken := p.buffer.Append(c)
+		p.collect()
+		if taken {
+			return fed, p.ledger.Frontier
 		}
-		if !d.pause.overruled && !d.starving(now) {
-			d.pause.begin(now)
-			return feed.Full, frontier
+		if !p.buffer.MakeRoom(now, d.workers(now)) {
+			return feed.Full, p.ledger.Frontier
 		}
-		d.pause.overruled = false
-		d.buffer.Shed()
 	}
-	frontier, _ = p.ledger.Frontier()
-	return fed, frontier
+}
+
+// WaitRoom returns when a scan that found the buffer full should try again.
+func (d *Dispatcher) WaitRoom(ctx context.Context) {
+	if room := d.roomSignal(); room != nil {
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (d *Dispatcher) roomSignal() <-chan struct{} {
+	d.mu.Lock()
+	defer d.release()
+	if d.room == nil && d.buffer.ScanWaits() {
+		d.room = make(chan struct{})
+	}
+	return d.room
 }
 
 // NotifyCatchUp names the channel to signal when BeginCatchUp may have a read.
-func (p *Partition) NotifyCatchUp(c chan<- struct{}) { p.change(func() { p.thirst = c }) }
+func (p *Partition) NotifyCatchUp(c chan<- struct{}) { p.change(func() { p.catchUpWanted = c }) }
 
 // WantsCatchUp reports whether BeginCatchUp may have a read.
 func (p *Partition) WantsCatchUp() bool {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
-	return !p.frozen && p.ledger.Thirsty()
+	defer p.d.release()
+	return !p.frozen && p.buffer.WantsRead()
 }
 
 // BeginCatchUp returns the next catch-up read. End it with EndCatchUp.
 func (p *Partition) BeginCatchUp() (read feed.CatchUp, ok bool) {
 	p.change(func() {
-		if p.ledger.Thirsty() {
-			var next ledger.Read
-			next, ok = p.ledger.BeginPass()
-			_, epoch := p.ledger.Frontier()
-			read = feed.CatchUp{From: feed.Position{Offset: next.From, Epoch: epoch, Fences: p.fences}, Room: next.Room, Unmatched: next.Unmatched}
+		if p.buffer.WantsRead() {
+			var next buffer.Read
+			next, ok = p.buffer.BeginRead()
+			read = feed.CatchUp{From: feed.Position{Offset: next.From, Epoch: p.ledger.Epoch, Fences: p.fences}, Room: next.Room, Unmatched: next.Unmatched}
 		}
 	})
 	return read, ok
 }
 
-// Refill gives the ledger the next records of a pass, and reports whether it wants more.
+// Refill gives the ledger the next records of a catch-up read, and reports whether it wants more.
 func (p *Partition) Refill(from feed.Position, c batch.Chunk) (more bool) {
-	p.change(func() { more = from.Fences == p.fences && p.ledger.Refill(c) })
+	p.change(func() { more = from.Fences == p.fences && p.buffer.Refill(c) })
 	return more
 }
 
-// EndCatchUp returns how far the pass came, and the bytes of memory that it filled.
+// EndCatchUp returns how far the read came, and the bytes of memory that it filled.
 func (p *Partition) EndCatchUp(from feed.Position) (to, took int64) {
 	p.change(func() {
 		if from.Fences == p.fences {
-			to, took = p.ledger.EndPass()
+			to, took = p.buffer.EndRead()
 		}
 	})
 	return to, took
@@ -131,9 +136,9 @@ func (p *Partition) Deleted(start int64) { p.change(func() { p.ledger.Deleted(st
 // Truncate says that the log was cut back to an offset.
 func (p *Partition) Truncate(to int64) {
 	p.change(func() {
-		frontier, _ := p.ledger.Frontier()
+		frontier := p.ledger.Frontier
 		p.fences++
-		lost := p.ledger.Truncate(to)
+		lost := p.buffer.Truncate(to)
 		p.d.losses.Offsets += lost
 		p.end = min(p.end, to)
 		p.Log.Error("the log was cut back; scanning again from where it differs",
@@ -147,13 +152,16 @@ func (p *Partition) Lose() { p.change(func() { p.lose(ledger.Losses{Offsets: 1})
 // SetEnd notes the log's last stable offset.
 func (p *Partition) SetEnd(end int64) {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
-	p.end = max(p.end, end)
+	defer p.d.release()
+	if !p.frozen {
+		p.end = max(p.end, end)
+		p.buffer.SetLag(p.lag())
+	}
 }
 
 // SetStopped notes why the partition cannot be read, or with "" that it can.
 func (p *Partition) SetStopped(reason string) {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
+	defer p.d.release()
 	p.stopped = reason
 }

@@ -26,16 +26,20 @@ type override struct {
 	keys  *filter.Filter // nil where it names a stream
 	limit backpressure.Limit
 	line  time.Time // the last turn promised to a key that its rate holds back
+
+	// The leased tasks of its keys, counted only if it limits them.
+	inFlight int
+	byLane   map[*ledger.Lane]int
 }
 
-func (o *override) covers(s *stream, hash uint64, key string) bool {
+func (o *override) covers(s *stream, hash uint64, key []byte) bool {
 	if o.keys == nil {
 		return o.Stream == s.Name
 	}
 	if hash == checkpoint.NoKey {
 		return o.keys.Match(nil, 0) >= 0
 	}
-	return o.keys.Match([]byte(key), 0) >= 0
+	return o.keys.Match(key, 0) >= 0
 }
 
 // SetOverrides replaces the overrides in force.
@@ -58,6 +62,7 @@ func (d *Dispatcher) SetOverrides(overrides []stored.Override) {
 				d.cfg.Log.Error("ignoring an override whose pattern this release cannot read", "error", err)
 			}
 		}
+		d.beginCounting(o)
 		d.logOverride("override in force", o)
 		next = append(next, o)
 	}
@@ -88,16 +93,40 @@ func (d *Dispatcher) logOverride(message string, o *override) {
 }
 
 func (d *Dispatcher) recheck() {
-	for _, p := range d.partitions {
+	for p := range d.partitions.All() {
 		p.ledger.Recheck()
 	}
 }
 
-func (d *Dispatcher) running(s *stream) (tasks int) {
-	for _, p := range d.partitions {
-		tasks += p.ledger.Running(s.index)
+// beginCounting finds the leased tasks of a new override's keys, if it limits them.
+func (d *Dispatcher) beginCounting(o *override) {
+	if o.keys == nil || o.MaxInFlight == 0 {
+		return
 	}
-	return tasks
+	o.byLane = map[*ledger.Lane]int{}
+	for p := range d.partitions.All() {
+		for _, s := range p.ledger.Streams {
+			for n := range s.Window.All() {
+				o.count(n, int(n.Running))
+			}
+		}
+	}
+}
+
+func (d *Dispatcher) countInFlight(n *ledger.Lane) {
+	for _, o := range d.overrides {
+		o.count(n, int(n.Running))
+	}
+}
+
+func (o *override) count(n *ledger.Lane, running int) {
+	if o.byLane == nil || !n.Named || !o.covers(nil, n.Hash, n.Key) {
+		return
+	}
+	o.inFlight += running - o.byLane[n]
+	if o.byLane[n] = running; running == 0 {
+		delete(o.byLane, n)
+	}
 }
 
 // limitsOf yields the limits on a stream as a whole, and whether each is a pause.
@@ -121,8 +150,8 @@ func (d *Dispatcher) allowed(now time.Time, s *stream) int {
 		if paused {
 			return 0
 		}
-		tasks, retry := limit.Allow(now, d.running(s))
-		if allowed = min(allowed, tasks); d.watchers.Len() > 0 {
+		tasks, retry := limit.Allow(now, int(s.Running))
+		if allowed = min(allowed, tasks); d.watchers > 0 {
 			d.tickBy(retry)
 		}
 	}
@@ -135,27 +164,21 @@ func (d *Dispatcher) spend(now time.Time, s *stream, tasks int) {
 	}
 }
 
-// gateFor returns the limits per key, or nil if there are none.
-func (d *Dispatcher) gateFor(s *stream, p *Partition) ledger.Gate {
-	if s.KeyRate == 0 && len(d.overrides) == 0 {
-		return nil
+// checkLimits is a ledger.Gate.
+func (d *Dispatcher) checkLimits(n *ledger.Lane, now time.Time) (until time.Time, busy bool) {
+	s := d.streams[n.Stream.Index]
+	if until, busy = d.buffer.Gate(n, now); !until.IsZero() || s.KeyRate == 0 && len(d.overrides) == 0 {
+		return until, busy
 	}
-	return p.gate
-}
-
-// gate is a ledger.Gate.
-func (p *Partition) gate(index int, hash uint64, key string, running int, now time.Time) (until time.Time, busy bool) {
-	d := p.d
-	s := d.streams[index]
 	keyRate := s.KeyRate
 	var shared []*override // those whose limit holds for all their keys together
 	for _, o := range d.overrides {
 		switch {
-		case !o.covers(s, hash, key):
+		case !o.covers(s, n.Hash, n.Key):
 			continue
 		case o.Pause:
 			return o.Expires, false
-		case o.Concurrency > 0 && running >= o.Concurrency:
+		case o.Concurrency > 0 && int(n.Running) >= o.Concurrency:
 			return o.Expires, true
 		case o.KeyRate > 0 && (keyRate == 0 || o.KeyRate < keyRate):
 			keyRate = o.KeyRate
@@ -166,19 +189,21 @@ func (p *Partition) gate(index int, hash uint64, key string, running int, now ti
 	}
 	var own backpressure.Limit
 	if keyRate > 0 {
-		own = d.keyRates.Of(rateKey{slotOf(p.Redriven, p.Index), hash}, keyRate)
+		p := d.byLedger[n.Stream.Ledger]
+		own = d.keyRates.Of(rateKey{slotOf(p.Redriven, p.Index), n.Hash}, keyRate)
 	}
 	if _, retry := own.Allow(now, 0); !retry.IsZero() {
 		return retry, false
 	}
 	for _, o := range shared {
-		if until, busy := d.holdShared(now, o); !until.IsZero() {
+		if until, busy := o.holdShared(now); !until.IsZero() {
 			return until, busy
 		}
 	}
 	own.Spend(now, 1)
 	for _, o := range shared {
 		o.limit.Spend(now, 1)
+		o.count(n, int(n.Running)+1)
 	}
 	return time.Time{}, false
 }
@@ -186,14 +211,8 @@ func (p *Partition) gate(index int, hash uint64, key string, running int, now ti
 // holdShared applies a limit that the keys of a pattern share. Those that its
 // rate holds back are given successive turns, so that they do not all ask again
 // for each task.
-func (d *Dispatcher) holdShared(now time.Time, o *override) (until time.Time, busy bool) {
-	inFlight := 0
-	if o.MaxInFlight > 0 {
-		for _, p := range d.partitions {
-			inFlight += p.ledger.RunningWhere(func(hash uint64, key string) bool { return o.covers(nil, hash, key) })
-		}
-	}
-	switch tasks, retry := o.limit.Allow(now, inFlight); {
+func (o *override) holdShared(now time.Time) (until time.Time, busy bool) {
+	switch tasks, retry := o.limit.Allow(now, o.inFlight); {
 	case tasks > 0:
 		return time.Time{}, false
 	case retry.IsZero():

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"time"
+
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -18,29 +20,31 @@ type Snapshot struct {
 
 // Snapshots returns the checkpoints that differ from what Kafka has.
 func (d *Dispatcher) Snapshots() (snapshots []Snapshot) {
-	now := d.lock()
-	defer d.unlock(now)
-	for _, p := range d.partitions {
-		if version := p.ledger.Version(); p.saved <= version {
-			snapshots = append(snapshots, Snapshot{p.ledger.Snapshot(), p, version})
-		}
-	}
+	d.visit(&d.unsaved, func(p *Partition, _ time.Time) {
+		snapshots = append(snapshots, Snapshot{p.ledger.Snapshot(), p, p.version})
+	})
 	return snapshots
 }
 
 // Saved notes that Kafka has the snapshots, as they now stand after fitting.
 func (d *Dispatcher) Saved(snapshots []Snapshot) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	for i := range snapshots {
-		s := &snapshots[i]
-		p := s.Partition
-		p.saved, p.committed = s.version+1, s.Offset()
-		if p.ledger != nil {
-			p.replay = p.ledger.Replay(&s.Checkpoint)
-		}
+		snapshots[i].note()
 	}
+	d.mu.Lock()
+	defer d.release()
 	d.announceCommit()
+}
+
+func (s *Snapshot) note() {
+	p, offset := s.Partition, s.Offset()
+	p.d.mu.Lock()
+	defer p.d.release()
+	if p.saved, p.committed = s.version, offset; p.ledger != nil {
+		p.replay = p.ledger.Replay(&s.Checkpoint)
+		p.ledger.Committed(&s.Checkpoint)
+		p.d.unsaved.Set(&p.unsaved, p.saved < p.version)
+	}
 }
 
 func (d *Dispatcher) announceCommit() {
@@ -67,18 +71,15 @@ func (d *Dispatcher) TakeDead() (letters []deadletter.Letter, written func([]err
 	var places []place
 	now := d.lock()
 	defer d.unlock(now)
-	for bytes, more := 0, d.fresh(now); more; {
-		more = false
-		for _, p := range d.partitions {
-			if p.frozen || !p.ledger.HasDead() || len(letters) == deadLetters || bytes > deadBytes {
-				continue
-			}
-			dead, _ := p.ledger.TakeDead()
-			letter := p.letter(dead.Record)
-			letter.Attempts, letter.Reason = dead.Attempts, dead.Reason
-			letters, places = append(letters, letter), append(places, place{p, dead.Offset})
-			bytes, more = bytes+len(dead.Key)+len(dead.Value)+len(dead.Headers), true
-		}
+	for bytes := 0; d.fresh(now) && d.dying.Len() > 0 && len(letters) < deadLetters && bytes <= deadBytes; {
+		p := d.dying.Front()
+		dead, _ := p.ledger.TakeDead()
+		letter := p.letter(dead.Record)
+		letter.Attempts, letter.Reason = dead.Attempts, dead.Reason
+		letters, places = append(letters, letter), append(places, place{p, dead.Offset})
+		bytes += len(dead.Key) + len(dead.Value) + len(dead.Headers)
+		d.dying.Rotate()
+		p.collect()
 	}
 	return letters, func(errs []error) {
 		now := d.lock()
@@ -97,7 +98,8 @@ func (d *Dispatcher) TakeDead() (letters []deadletter.Letter, written func([]err
 func (d *Dispatcher) SetWriterStuck(stuck bool) {
 	now := d.lock()
 	defer d.unlock(now)
-	if d.buffer.WriterStuck = stuck; !stuck {
+	if d.buffer.WriterStuck != stuck {
+		d.buffer.SetWriterStuck(stuck)
 		d.recheck()
 	}
 }

@@ -3,10 +3,11 @@ package dispatch
 import (
 	"log/slog"
 	"math"
-	"slices"
 
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
@@ -28,10 +29,16 @@ type Partition struct {
 	d   *Dispatcher
 
 	// The rest is guarded by d.mu.
+	buffer *buffer.Partition
 	ledger *ledger.Ledger // nil once closed
 	frozen bool           // being handed over: nothing more is leased, settled or read
 	fences int            // how often the reads under way were made void
-	thirst chan<- struct{}
+
+	catchUpWanted chan<- struct{}
+
+	open, unsaved, dying collection.Link[*Partition]
+	ready                []collection.Link[*Partition] // by stream
+	timed                collection.Place[*Partition]
 
 	end       int64 // the last stable offset, as last seen
 	stop      int64 // exclusive: a replay scans no further
@@ -39,7 +46,8 @@ type Partition struct {
 	stopped   string
 
 	committed int64  // the offset that Kafka has, or -1
-	saved     uint64 // one more than the ledger's version that Kafka has; 0 for none
+	version   uint64 // counts the changes to the checkpoint
+	saved     uint64 // the version that Kafka has
 	replay    int64
 }
 
@@ -50,9 +58,15 @@ func (d *Dispatcher) Open(src feed.Source, c *checkpoint.Checkpoint, committed i
 	defer d.unlock(now)
 	p := &Partition{
 		Source: src, Log: d.cfg.Log.With("topic", src.Topic, "partition", src.Index), d: d,
-		ledger: d.buffer.Restore(now, c), committed: committed, stop: math.MaxInt64, stopStamp: math.MaxInt64,
+		buffer: d.buffer.Open(now, c), committed: committed, stop: math.MaxInt64, stopStamp: math.MaxInt64,
+		ready: make([]collection.Link[*Partition], len(d.streams)),
 	}
-	d.partitions = append(d.partitions, p)
+	p.ledger, p.open.Item, p.unsaved.Item, p.dying.Item, p.timed.Item = p.buffer.Ledger, p, p, p, p
+	for i := range p.ready {
+		p.ready[i].Item = p
+	}
+	d.partitions.Set(&p.open, true)
+	d.byLedger[p.ledger] = p
 	d.bySlot[slotOf(src.Redriven, src.Index)] = p
 	wake.Signal(d.commitNow)
 	return p
@@ -60,9 +74,20 @@ func (d *Dispatcher) Open(src feed.Source, c *checkpoint.Checkpoint, committed i
 
 // Freeze stops all change but the end of dead-letter writes, ahead of a last commit.
 func (p *Partition) Freeze() {
+	p.change(func() {
+		p.frozen = true
+		p.d.reviewKeyedQueues()
+	})
+}
+
+// change runs f under the lock, unless the partition is frozen.
+func (p *Partition) change(f func()) {
 	now := p.d.lock()
 	defer p.d.unlock(now)
-	p.frozen = true
+	if !p.frozen {
+		f()
+		p.collect()
+	}
 }
 
 // Close forgets the partition.
@@ -73,29 +98,16 @@ func (p *Partition) Close() {
 	if p.ledger == nil {
 		return
 	}
-	p.ledger.Close()
-	p.ledger, p.frozen = nil, true
-	d.partitions = slices.DeleteFunc(d.partitions, func(each *Partition) bool { return each == p })
+	p.frozen, p.end = true, 0
+	p.buffer.Close()
+	p.collect()
+	d.partitions.Set(&p.open, false)
+	d.unsaved.Set(&p.unsaved, false)
+	delete(d.byLedger, p.ledger)
 	delete(d.bySlot, slotOf(p.Redriven, p.Index))
+	p.ledger, p.buffer = nil, nil
 	d.announceCommit()
-	d.pause.end(now)
-}
-
-// announce passes on what the ledger wants done.
-func (p *Partition) announce() {
-	if p.frozen {
-		return
-	}
-	if p.ledger.Thirsty() {
-		wake.Signal(p.thirst)
-	}
-	if p.ledger.HasDead() {
-		wake.Signal(p.d.dead)
-	}
-	p.d.tickBy(p.ledger.Due())
-	if losses := p.ledger.TakeLosses(); losses != (ledger.Losses{}) {
-		p.lose(losses)
-	}
+	d.buffer.EndWait(now)
 }
 
 func (p *Partition) lose(losses ledger.Losses) {
@@ -113,18 +125,15 @@ func (p *Partition) lose(losses ledger.Losses) {
 // StopAt ends the scan before an offset, and before the first matching record
 // stamped at or after a time in Unix milliseconds.
 func (p *Partition) StopAt(offset, timestamp int64) {
-	now := p.d.lock()
-	defer p.d.unlock(now)
-	p.stop, p.stopStamp = min(p.stop, offset), timestamp
+	p.change(func() { p.stop, p.stopStamp = min(p.stop, offset), timestamp })
 }
 
 // Done reports whether the scan has reached its stop and every task is finished.
 func (p *Partition) Done() bool {
 	p.d.mu.Lock()
-	defer p.d.mu.Unlock()
-	if p.frozen {
-		return false
-	}
-	frontier, _ := p.ledger.Frontier()
-	return frontier >= p.stop && p.ledger.Idle()
+	defer p.d.release()
+	return !p.frozen && p.ledger.Frontier >= p.stop && p.ledger.Idle()
 }
+
+// lag is the offsets that are left to scan.
+func (p *Partition) lag() int64 { return max(min(p.end, p.stop)-p.ledger.Frontier, 0) }

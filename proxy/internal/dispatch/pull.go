@@ -3,11 +3,12 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -41,64 +42,76 @@ func (d *Dispatcher) Take(_ context.Context, t work.Take) ([]work.Task, error) {
 		return nil, nil
 	}
 	d.lastTake = now
-	live, unlimited := 0, false
+	if t.Key != nil {
+		d.indexKeys()
+	}
+	unlimited := false
 	for _, s := range streams {
-		d.gather(now, s, t.Key)
-		for _, p := range s.sources {
-			p.ledger.Prefetch(s.index, t.Max/len(s.sources)/len(streams))
-		}
-		live += min(len(s.sources), 1)
+		s.allowed, s.taken = d.allowed(now, s), 0
 		unlimited = unlimited || s.allowed > 0
 	}
 	var tasks []work.Task
-	pull := ledger.Pull{Key: t.Key, Lease: t.Lease, Holder: t.Holder}
-	for bytes := 0; live > 0 && len(tasks) < t.Max && (bytes < t.MaxBytes || t.MaxBytes == 0); {
-		s := streams[0]
-		if len(streams) > 1 {
-			d.streamTurn++
-			s = streams[d.streamTurn%len(streams)]
+	pull := ledger.Pull{Key: t.Key, Lease: t.Lease, Holder: t.Holder, Gate: d.gate}
+	for bytes := 0; len(tasks) < t.Max && (bytes < t.MaxBytes || t.MaxBytes == 0); {
+		s, p := d.nextSource(streams, t.Key)
+		if p == nil {
+			break
 		}
-		if len(s.sources) == 0 {
-			continue
-		}
-		at := s.taken % len(s.sources)
-		p := s.sources[at]
-		pull.Stream, pull.Gate = s.index, d.gateFor(s, p)
-		if grant, ok := p.ledger.Take(now, &pull); ok {
+		share := p.ledger.Streams[s.Index]
+		grant, ok := share.Take(now, &pull)
+		s.ready.Set(&p.ready[s.Index], false) // the other partitions go first next time
+		s.ready.Set(&p.ready[s.Index], share.Ready())
+		if ok {
 			tasks = work.Append(tasks, p.task(s, &grant))
 			bytes += len(grant.Key) + len(grant.Value) + len(grant.Headers)
-			s.last = p
-			if s.taken++; s.taken == s.allowed {
-				s.sources = s.sources[:0]
-			}
-		} else {
-			s.sources = slices.Delete(s.sources, at, at+1)
-		}
-		if len(s.sources) == 0 {
-			live--
+			s.taken++
 		}
 	}
 	for _, s := range streams {
 		d.spend(now, s, s.taken)
 	}
-	if len(tasks) == 0 && unlimited && d.pause.over != nil {
-		d.pause.overruled = true // a pull that does not wait is idle all the same
+	if len(tasks) == 0 && unlimited {
+		d.buffer.FoundNothing()
 	}
 	return tasks, nil
 }
 
-// gather lists the partitions that have a task for a stream, beginning after
-// the one that it last took from.
-func (d *Dispatcher) gather(now time.Time, s *stream, key []byte) {
-	s.sources, s.taken, s.allowed = s.sources[:0], 0, d.allowed(now, s)
-	if s.allowed == 0 {
-		return
-	}
-	first := slices.Index(d.partitions, s.last) + 1
-	for i := range d.partitions {
-		if p := d.partitions[(first+i)%len(d.partitions)]; !p.frozen && p.ledger.Ready(s.index, key) {
-			s.sources = append(s.sources, p)
+// nextSource returns the next stream in turn that has a task, and the partition of that task.
+func (d *Dispatcher) nextSource(streams []*stream, key []byte) (*stream, *Partition) {
+	for range streams {
+		s := streams[0]
+		if len(streams) > 1 {
+			d.streamTurn++
+			s = streams[d.streamTurn%len(streams)]
 		}
+		if s.taken == s.allowed {
+			continue
+		}
+		if p := d.source(s, key); p != nil {
+			return s, p
+		}
+	}
+	return nil, nil
+}
+
+// source returns the partition whose turn it is among those that have a task of a
+// stream, or nil. key is nil for any.
+func (d *Dispatcher) source(s *stream, key []byte) *Partition {
+	if key == nil {
+		return s.ready.Front()
+	}
+	lanes := s.LanesOf(checkpoint.Hash(key))
+	for n := range lanes.All() {
+		if p := d.byLedger[n.Stream.Ledger]; !p.frozen && n.Offers(key) {
+			return p
+		}
+	}
+	return nil
+}
+
+func (d *Dispatcher) indexKeys() {
+	if book := d.buffer.Book; !book.Indexed {
+		book.IndexKeys(slices.Collect(maps.Keys(d.byLedger)))
 	}
 }
 

@@ -16,33 +16,7 @@ func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, 
 	if s.Verb == work.Nack && s.Dead && !d.cfg.DeadLetters {
 		return nil, work.ErrNoDeadLetter
 	}
-	answers := make([]work.Answer, len(s.IDs))
-	var unsaved map[*Partition]uint64 // the ledger versions that a sync ack needs committed
-	if s.Sync && s.Verb == work.Ack {
-		unsaved = map[*Partition]uint64{}
-	}
-	now := d.lock()
-	fresh := d.fresh(now)
-	for i, id := range s.IDs {
-		p := d.bySlot[slotOf(id.Redriven, id.Partition)]
-		switch {
-		case p == nil || p.frozen || !fresh:
-			answers[i].Verdict = work.Later
-		case id.Topic != p.TopicID:
-			answers[i].Verdict = work.Lost
-		default:
-			var urgent bool
-			answers[i], urgent = p.ledger.Settle(now, id, &s)
-			if unsaved != nil && answers[i].Verdict == work.Applied {
-				unsaved[p], urgent = p.ledger.Version(), true
-			}
-			if urgent {
-				wake.Signal(d.commitNow)
-			}
-		}
-	}
-	d.unlock(now)
-
+	answers, unsaved := d.settle(&s)
 	if len(unsaved) > 0 {
 		d.awaitCommit(ctx, unsaved)
 	}
@@ -56,28 +30,57 @@ func (d *Dispatcher) Settle(ctx context.Context, s work.Settle) ([]work.Answer, 
 	return answers, nil
 }
 
+// settle also returns the versions that a sync ack needs committed.
+func (d *Dispatcher) settle(s *work.Settle) (answers []work.Answer, unsaved map[*Partition]uint64) {
+	answers = make([]work.Answer, len(s.IDs))
+	if s.Sync && s.Verb == work.Ack {
+		unsaved = map[*Partition]uint64{}
+	}
+	now := d.lock()
+	defer d.unlock(now)
+	fresh := d.fresh(now)
+	for i, id := range s.IDs {
+		p := d.bySlot[slotOf(id.Redriven, id.Partition)]
+		switch {
+		case p == nil || p.frozen || !fresh:
+			answers[i].Verdict = work.Later
+		case id.Topic != p.TopicID:
+			answers[i].Verdict = work.Lost
+		default:
+			answers[i] = p.ledger.Settle(now, id, s)
+			if unsaved != nil && answers[i].Verdict == work.Applied {
+				p.collect()
+				unsaved[p] = p.version
+				wake.Signal(d.commitNow)
+			}
+		}
+	}
+	return answers, unsaved
+}
+
 // awaitCommit deletes from unsaved each partition whose version is committed in time.
 func (d *Dispatcher) awaitCommit(ctx context.Context, unsaved map[*Partition]uint64) {
 	ctx, cancel := context.WithTimeout(ctx, syncWait)
 	defer cancel()
-	for {
-		d.mu.Lock()
-		next, hope := d.committed, false
-		for p, version := range unsaved {
-			if p.saved > version {
-				delete(unsaved, p)
-			} else if p.ledger != nil {
-				hope = true
-			}
-		}
-		d.mu.Unlock()
-		if !hope {
-			return
-		}
+	for next := d.nextCommit(unsaved); next != nil; next = d.nextCommit(unsaved) {
 		select {
 		case <-next:
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// nextCommit deletes from unsaved what is committed. It returns nil if no commit will cover more.
+func (d *Dispatcher) nextCommit(unsaved map[*Partition]uint64) (next <-chan struct{}) {
+	d.mu.Lock()
+	defer d.release()
+	for p, version := range unsaved {
+		if p.saved >= version {
+			delete(unsaved, p)
+		} else if p.ledger != nil {
+			next = d.committed
+		}
+	}
+	return next
 }

@@ -1,127 +1,206 @@
 package dispatch
 
 import (
-	"container/list"
 	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
+// watching is the waiting pulls, in one queue for each thing that they want.
+type watching struct {
+	unkeyed  []queue                          // by stream; the last takes any stream
+	keyed    collection.Map[uint64, []*queue] // by the key's hash
+	watchers int
+	turns    int // numbers the watchers as they go to the back of a queue
+}
+
+// queue is the pulls that want the same, the longest unwoken first.
+type queue struct {
+	collection.Ring[*watcher]
+	key     []byte
+	streams []*stream
+	offered []collection.Link[*queue] // for each of streams, if there is a key
+}
+
 // watcher is a waiting pull.
 type watcher struct {
-	streams []*stream
-	key     []byte
-	ready   chan struct{}
+	link  collection.Link[*watcher]
+	ready chan struct{}
+	turn  int
 }
 
 // Watch registers a waiting pull; see work.Local.
 func (d *Dispatcher) Watch(want work.Want) (ready <-chan struct{}, stop func()) {
-	streams, _ := d.named(want.Stream) // Take reports an unknown stream
-	w := &watcher{streams: streams, key: want.Key, ready: make(chan struct{}, 1)}
+	w := &watcher{ready: make(chan struct{}, 1)}
+	w.link.Item = w
+	streams, err := d.named(want.Stream)
+	if err != nil {
+		return w.ready, func() {} // Take reports it
+	}
 	now := d.lock()
 	defer d.unlock(now)
-	element := d.watchers.PushBack(w)
-	if found, _ := d.newSurvey(now).finds(w); found {
+	q := d.queueFor(streams, want.Key)
+	d.watchers++
+	d.turns++
+	w.turn = d.turns
+	q.Set(&w.link, true)
+	if d.fresh(now) && slices.ContainsFunc(streams, func(s *stream) bool { return d.source(s, q.key) != nil && d.allowed(now, s) > 0 }) {
 		wake.Signal(w.ready)
 	}
-	return w.ready, func() {
-		now := d.lock()
-		defer d.unlock(now)
-		d.watchers.Remove(element)
+	return w.ready, func() { d.unwatch(q, w) }
+}
+
+func (d *Dispatcher) queueFor(streams []*stream, key []byte) *queue {
+	switch {
+	case key == nil && len(streams) > 1:
+		return &d.unkeyed[len(d.streams)]
+	case key == nil:
+		return &d.unkeyed[streams[0].Index]
+	}
+	hash := checkpoint.Hash(key)
+	for _, q := range d.keyed.Get(hash) {
+		if slices.Equal(q.key, key) && slices.Equal(q.streams, streams) {
+			return q
+		}
+	}
+	d.indexKeys()
+	q := &queue{key: append([]byte{}, key...), streams: streams, offered: make([]collection.Link[*queue], len(streams))}
+	for i, s := range streams {
+		q.offered[i].Item = q
+		s.keyedQueues++
+		d.review(q, s)
+	}
+	d.keyed.Put(hash, append(d.keyed.Get(hash), q))
+	return q
+}
+
+func (d *Dispatcher) unwatch(q *queue, w *watcher) {
+	now := d.lock()
+	defer d.unlock(now)
+	if !w.link.In() {
+		return
+	}
+	d.watchers--
+	if q.Set(&w.link, false); q.Len() > 0 || q.key == nil {
+		return
+	}
+	for i, s := range q.streams {
+		s.offered.Set(&q.offered[i], false)
+		s.keyedQueues--
+	}
+	hash := checkpoint.Hash(q.key)
+	if others := slices.DeleteFunc(d.keyed.Get(hash), func(each *queue) bool { return each == q }); len(others) > 0 {
+		d.keyed.Put(hash, others)
+	} else {
+		d.keyed.Delete(hash)
 	}
 }
 
-// survey answers for many watchers whether they would find a task, looking at
-// each stream once.
-type survey struct {
-	d             *Dispatcher
-	now           time.Time
-	seen, limited uint64 // by stream index
+// review notes whether a stream has a task for a queue's key.
+func (d *Dispatcher) review(q *queue, s *stream) {
+	if i := slices.Index(q.streams, s); i >= 0 {
+		s.offered.Set(&q.offered[i], d.source(s, q.key) != nil)
+	}
 }
 
-func (d *Dispatcher) newSurvey(now time.Time) *survey { return &survey{d: d, now: now} }
-
-// finds reports whether there is a task for w, and else whether the reason is a
-// lack of tasks and not a limit.
-func (v *survey) finds(w *watcher) (found, lacking bool) {
-	if !v.d.fresh(v.now) {
-		return false, false
+func (d *Dispatcher) reviewQueuesOf(n *ledger.Lane) {
+	for _, q := range d.keyed.Get(n.Hash) {
+		d.review(q, d.streams[n.Stream.Index])
 	}
-	for _, s := range w.streams {
-		bit := uint64(1) << s.index
-		if v.seen&bit == 0 {
-			v.seen |= bit
-			if v.d.gather(v.now, s, nil); s.allowed == 0 {
-				v.limited |= bit
+}
+
+// reviewKeyedQueues follows the rare changes to a whole partition.
+func (d *Dispatcher) reviewKeyedQueues() {
+	for queues := range d.keyed.Values {
+		for _, q := range queues {
+			for _, s := range q.streams {
+				d.review(q, s)
 			}
 		}
-		if v.limited&bit != 0 {
-			continue
-		}
-		// A partition that has no task for any key has none for this one.
-		if slices.ContainsFunc(s.sources, func(p *Partition) bool { return w.key == nil || p.ledger.Ready(s.index, w.key) }) {
-			return true, false
-		}
-		lacking = true
 	}
-	return false, lacking
 }
 
-func (d *Dispatcher) ready(s *stream) bool {
-	return slices.ContainsFunc(d.partitions, func(p *Partition) bool { return !p.frozen && p.ledger.Ready(s.index, nil) })
-}
-
-func watcherOf(e *list.Element) *watcher {
-	w, _ := e.Value.(*watcher)
-	return w
+// unkeyedQueues returns the queues for any key that may take from a stream.
+func (d *Dispatcher) unkeyedQueues(s *stream) (own, all *queue) {
+	return &d.unkeyed[s.Index], &d.unkeyed[len(d.streams)]
 }
 
 // wakeWatcher wakes one watcher for which there is a task. Its Take wakes the next.
 func (d *Dispatcher) wakeWatcher(now time.Time) {
-	v := d.newSurvey(now)
-	for e := d.watchers.Front(); e != nil; e = e.Next() {
-		if w := watcherOf(e); len(w.ready) == 0 {
-			if found, _ := v.finds(w); found {
-				wake.Signal(w.ready)
-				d.watchers.MoveToBack(e)
-				return
+	if d.watchers == 0 || !d.fresh(now) {
+		return
+	}
+	var next *queue
+	var from *stream
+	for _, s := range d.streams {
+		if s.ready.Len() == 0 && s.offered.Len() == 0 || d.allowed(now, s) == 0 {
+			continue
+		}
+		queues := [3]*queue{s.offered.Front()}
+		if s.ready.Len() > 0 {
+			queues[1], queues[2] = d.unkeyedQueues(s)
+		}
+		for _, q := range queues {
+			if q != nil && q.Len() > 0 && (next == nil || q.Front().before(next.Front())) {
+				next, from = q, s
 			}
 		}
 	}
+	if next == nil {
+		return
+	}
+	w := next.Front()
+	wake.Signal(w.ready)
+	d.turns++
+	w.turn = d.turns
+	if next.Rotate(); next.key != nil {
+		from.offered.Rotate()
+	}
 }
 
-// starving reports whether a pull waits for want of tasks.
+// before prefers a watcher that has no signal waiting, and then the longest unwoken.
+func (w *watcher) before(other *watcher) bool {
+	if mine, theirs := len(w.ready), len(other.ready); mine != theirs {
+		return mine < theirs
+	}
+	return w.turn < other.turn
+}
+
+// starving reports whether a pull waits for want of tasks, and not for a limit.
 func (d *Dispatcher) starving(now time.Time) bool {
-	v := d.newSurvey(now)
-	for e := d.watchers.Front(); e != nil; e = e.Next() {
-		if _, lacking := v.finds(watcherOf(e)); lacking {
+	if d.watchers == 0 || !d.fresh(now) {
+		return false
+	}
+	var lacking, found bool // for the pulls of any stream and key
+	for _, s := range d.streams {
+		if d.allowed(now, s) == 0 {
+			continue
+		}
+		if s.ready.Len() == 0 && d.unkeyed[s.Index].Len() > 0 || s.keyedQueues > s.offered.Len() {
 			return true
 		}
+		lacking, found = true, found || s.ready.Len() > 0
 	}
-	return false
+	return lacking && !found && d.unkeyed[len(d.streams)].Len() > 0
 }
 
 // explainIdleWorkers says so when workers have waited for a while although
 // there are tasks, because each key is running as many as it may.
 func (d *Dispatcher) explainIdleWorkers(now time.Time) {
 	for _, s := range d.streams {
-		idle := 0
-		for e := d.watchers.Front(); e != nil; e = e.Next() {
-			if w := watcherOf(e); w.key == nil && slices.Contains(w.streams, s) {
-				idle++
-			}
-		}
-		constrained := idle > 0 && d.allowed(now, s) > 0 && !d.ready(s) &&
-			slices.ContainsFunc(d.partitions, func(p *Partition) bool { return p.ledger.Constrained(s.index) })
-		switch {
-		case !constrained:
+		own, all := d.unkeyedQueues(s)
+		switch idle := own.Len() + all.Len(); {
+		case idle == 0 || s.Constrained == 0 || s.ready.Len() > 0 || d.allowed(now, s) == 0:
 			s.idleSince = now
 		case now.Sub(s.idleSince) > 5*time.Second && now.Sub(s.idleLogged) > 10*time.Minute:
 			s.idleLogged = now
 			d.cfg.Log.Warn("workers are idle only because of concurrency: every key with waiting tasks is running as many "+
-				"as it may. Raise it if a key's tasks need not run in order", "stream", s.Name, "concurrency", s.Concurrency, "waiting_pulls", idle)
+				"as it may. Raise it if a key's tasks need not run in order", "stream", s.Name, "concurrency", s.Totals.Concurrency, "waiting_pulls", idle)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"time"
 
+	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -16,7 +17,7 @@ func newNonce(random uint64, stream int, timestamp int64) uint64 {
 
 func nonceStream(nonce uint64) int { return int(uint8(nonce >> 16)) }
 
-func nonceFits(nonce uint64, t *task) bool { return uint16(nonce) == uint16(t.timestamp) }
+func nonceFits(nonce uint64, t block.Task) bool { return uint16(nonce) == uint16(t.Timestamp()) }
 
 // claimDepth is how far into a lane that is not in strict order a claim may reach.
 const claimDepth = 1024
@@ -24,78 +25,75 @@ const claimDepth = 1024
 // claim finds the open task that an id is the latest lease of. If another
 // ledger gave the lease, the first claimant attaches to it. Without a task, it
 // returns the verdict.
-func (l *Ledger) claim(now time.Time, id work.ID, verb work.Verb) (*openTask, work.Verdict) {
-	o := l.open[id.Offset]
+func (l *Ledger) claim(now time.Time, id work.ID, verb work.Verb) (*Task, work.Verdict) {
+	o := l.Task(id.Offset)
 	switch {
 	case o == nil:
 		return l.claimUnstarted(now, id, verb)
 	case o.nonce == id.Nonce:
 		return o, work.Applied
-	case o.nonce != 0, o.lane.hash != id.KeyHash, id.Attempt < o.attempts, o.loaded() && !nonceFits(id.Nonce, &o.task):
+	case o.nonce != 0, o.Lane.Hash != id.KeyHash, id.Attempt < o.Attempts, o.Record.Loaded() && !nonceFits(id.Nonce, o.Record):
 		return nil, work.Lost
-	case o.state == checkpoint.Leased:
-	case id.Attempt == o.attempts:
+	case o.State == checkpoint.Leased:
+	case id.Attempt == o.Attempts:
 		// That attempt ended before the checkpoint. A late ack still counts.
 		o.nonce, o.ended, o.inherited = id.Nonce, work.Nack, true
 		return o, work.Applied
-	case o.state == checkpoint.Dying, !o.lane.admits(o):
+	case o.State == checkpoint.Dying, !o.mayBeRunning():
 		return nil, work.Lost
 	}
-	l.attach(o, now, id)
-	return o, work.Applied
+	return o.attach(now, id), work.Applied
 }
 
-// admits reports whether the lane's order and concurrency allow that an open
-// task turns out to be running.
-func (n *lane) admits(o *openTask) bool {
-	if n.concurrency() == 1 {
-		return n.first == o && n.running == 0
+// mayBeRunning reports whether its lane's order and concurrency allow that a task
+// turns out to be running.
+func (o *Task) mayBeRunning() bool {
+	if n := o.Lane; n.concurrency() == 1 {
+		return n.First == o && n.Running == 0
 	}
-	return n.hasSlot()
+	return o.Lane.HasSlot()
 }
 
-func (l *Ledger) attach(o *openTask, now time.Time, id work.ID) {
-	o.nonce, o.attempts, o.inherited, o.began = id.Nonce, id.Attempt, true, now.UnixNano()
-	if o.state != checkpoint.Leased {
-		l.extend(o, now, o.lane.stream.Lease)
+func (o *Task) attach(now time.Time, id work.ID) *Task {
+	o.nonce, o.Attempts, o.inherited, o.began = id.Nonce, id.Attempt, true, now.UnixNano()
+	if o.State != checkpoint.Leased {
+		o.extend(now, o.Lane.Stream.Lease)
 	}
-	l.version++
+	o.Lane.Stream.Ledger.unsave()
+	return o
 }
 
 // claimUnstarted serves a lease that was given out after the last checkpoint.
-func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*openTask, work.Verdict) {
-	for _, s := range l.streams {
-		n := s.lanes[id.KeyHash]
+func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*Task, work.Verdict) {
+	for _, s := range l.Streams {
+		n := s.Lane(id.KeyHash)
 		if n == nil {
 			continue
 		}
-		depth, queued := n.search(id.Offset)
-		if !queued && !n.parks(id.Offset) {
+		t, depth := n.find(id.Offset, claimDepth)
+		behindParked := n.Waiting.Parked() && n.Later > 0 && s.Horizon() <= id.Offset && id.Offset < s.Unread()
+		if !t.Loaded() && !n.Waiting.Parks(id.Offset) && !behindParked && depth < claimDepth {
 			continue
 		}
 		strict := n.concurrency() == 1
-		if !n.hasSlot() || depth >= claimDepth || strict && (depth > 0 || n.first != nil) {
+		switch {
+		case !n.HasSlot(), depth >= claimDepth, strict && (depth > 0 || n.First != nil), t.Loaded() && !nonceFits(id.Nonce, t):
 			return nil, work.Lost
-		}
-		if !queued {
-			l.reach(s, n.unstarted())
+		case !t.Loaded():
 			n.claimed = true
-			l.update(n)
+			n.update()
 			return nil, work.Later
 		}
-		if !nonceFits(id.Nonce, &n.queue[depth]) {
-			return nil, work.Lost
+		if o := n.startAt(id.Offset); o != nil {
+			return o.attach(now, id), work.Applied
 		}
-		o := l.startAt(n, depth)
-		l.attach(o, now, id)
-		return o, work.Applied
+		return nil, work.Lost
 	}
-	_, finished := l.restored[id.Offset]
-	unread := l.frontier
-	if stream := nonceStream(id.Nonce); stream < len(l.streams) {
-		unread = l.position(l.streams[stream])
+	unread := l.Frontier
+	if stream := nonceStream(id.Nonce); stream < len(l.Streams) {
+		unread = l.Streams[stream].Unread()
 	}
-	if id.Offset >= unread && !finished {
+	if id.Offset >= unread && !l.listed[id.Offset] {
 		return nil, work.Later
 	}
 	if last, ok := l.lastLease.Peek(id.Offset); verb != work.Ack || ok && last != id.Nonce {
@@ -104,12 +102,28 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*ope
 	return nil, work.Applied
 }
 
-// startAt opens the task at that depth of a lane's queue, and as ready tasks
-// those before it.
-func (l *Ledger) startAt(n *lane, depth int) *openTask {
-	l.reach(n.stream, n.queue[depth].offset)
-	for range depth {
-		l.setState(l.start(n), checkpoint.Ready)
+// find looks for an offset among at most limit of a lane's unstarted tasks.
+// depth counts those before it.
+func (n *Lane) find(offset int64, limit int) (found block.Task, depth int) {
+	for t := range n.Unstarted(offset + 1) {
+		if t.Offset() == offset {
+			return t, depth
+		}
+		if depth++; depth == limit {
+			break
+		}
 	}
-	return l.start(n)
+	return found, depth
+}
+
+// startAt opens the task that find found, and as ready tasks those before it.
+// It returns nil if an operator's skip takes the task on its way into the lane.
+func (n *Lane) startAt(offset int64) *Task {
+	if n.Stream.reach(offset); n.Waiting.Len() == 0 || n.Waiting.Next() > offset {
+		return nil
+	}
+	for n.Waiting.Next() < offset {
+		n.start().setState(checkpoint.Ready)
+	}
+	return n.start()
 }

@@ -9,32 +9,31 @@ type Dead struct {
 	Reason   string
 }
 
-// HasDead reports whether TakeDead would find a task.
-func (l *Ledger) HasDead() bool { return l.dying.Len() > 0 }
-
 // TakeDead hands a dying task to the writer, who must answer with Written.
 func (l *Ledger) TakeDead() (Dead, bool) {
-	if !l.HasDead() {
+	if l.dying.Len() == 0 {
 		return Dead{}, false
 	}
-	o := l.dying.items[0]
-	o.writing = true
-	l.dying.set(o, false)
-	return Dead{o.record(), int(o.attempts), o.reason}, true
+	o := l.dying.First()
+	o.Writing = true
+	o.offerToWriter()
+	l.touch()
+	return Dead{o.Record.Record(), int(o.Attempts), o.Reason}, true
 }
 
 // Written finishes a task that the dead-letter topic has, or with ok false
 // keeps it for another try.
 func (l *Ledger) Written(offset int64, ok bool) {
-	o := l.open[offset]
-	if o == nil || !o.writing {
+	o := l.Task(offset)
+	if o == nil || !o.Writing {
 		return
 	}
-	if o.writing = false; ok {
-		l.buffer.Outcomes[o.lane.stream.index].Dead++
-		l.finish(o)
+	if o.Writing = false; ok {
+		o.Lane.Stream.Outcomes.Dead++
+		o.finish()
 	} else {
-		l.dying.set(o, true)
+		o.offerToWriter()
 	}
-	l.update(o.lane)
+	o.Lane.update()
+	o.Lane.Stream.widen()
 }

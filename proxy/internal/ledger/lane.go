@@ -1,172 +1,172 @@
 package ledger
 
 import (
-	"cmp"
-	"slices"
+	"iter"
 
+	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 )
 
-// maxResting stops a lane from starting new tasks while so many of them wait
+// MaxResting stops a lane from starting new tasks while so many of them wait
 // for a retry or for the dead-letter topic.
-const maxResting = 1000
+const MaxResting = 1000
 
-// lane is the unfinished work of one key. Keys that share a hash share a lane.
-type lane struct {
-	stream *stream
-	hash   uint64
-	key    string
-	named  bool // key is known: a record of the lane has been read
+// Lane is the unfinished work of one key. Keys that share a hash share a lane.
+type Lane struct {
+	Stream *Stream
+	Hash   uint64
+	Key    []byte // never nil
+	Named  bool   // Key is known: a record of the lane has been read
 
-	first, last *openTask   // its open tasks, by offset
-	again       []*openTask // those of them that are ready, by offset
-	running     int         // those that are leased
-	resting     int         // those that are retrying or dying
+	gone        bool // it has nothing left, and is no longer its stream's
+	constrained bool // it counts in Totals.Constrained
+	claimed     bool // a worker is waiting to claim one of the parked tasks
+	heldBusy    bool // its hold ends with the first of its leases
 
-	queue   []task // not started, by offset
-	backing []task // the array that queue moves along in, or nil
-	bytes   int64  // the cost of queue
-	front   int64  // the offset of queue[0], which is seldom in the CPU's cache
+	Running  int32 // open tasks that are leased
+	Resting  int32 // those that are retrying or dying
+	Unloaded int32 // those whose record is not in memory
+	Later    int32 // its tasks in the loaded part of its stream's rest
 
-	// Its records in [tail, end) follow the queue and are in Kafka only.
-	tail, end int64
-	count     int64 // how many those are, or 0 if unknown
-	gaps      []gap
-	cursor
-	flowing bool // it has started a task since it was last parked
-	claimed bool // a worker is waiting to claim one of the parked tasks
+	First, last *Task      // its open tasks, by offset
+	Again       []*Task    // those of them that are ready, by offset
+	Waiting     block.List // not started, and below the horizon
 
-	beyondAt  int64 // unstarted, as stream.beyond last saw it
-	heldUntil int64
-	heldBusy  bool // or until one of its leases ends
-	skip      *skipRule
+	demand int64 // its share of Stream.Demand
+	skip   *skipRule
 
-	before, after                       *lane // in stream.ready
-	windowPlace, beyondPlace, heldPlace int32
+	inWindow, inTurn, sameHash, changed collection.Link[*Lane]
+	hold                                collection.Place[*Lane]
 }
 
-func (l *Ledger) laneOf(s *stream, hash uint64) *lane {
-	n := s.lanes[hash]
-	if n == nil {
-		n = &lane{stream: s, hash: hash}
-		s.lanes[hash] = n
-		l.charge(s, 0, laneCost)
+// laneOf returns the lane of a hash, a new one if need be. update must follow.
+func (s *Stream) laneOf(hash uint64) *Lane {
+	if n := s.lanes.Get(hash); n != nil {
+		return n
 	}
+	n, _ := s.Ledger.book.lanes.Get().(*Lane)
+	*n = Lane{Stream: s, Hash: hash, Key: n.Key[:0], Waiting: n.Waiting}
+	n.inWindow.Item, n.inTurn.Item, n.sameHash.Item, n.changed.Item, n.hold.Item = n, n, n, n, n
+	n.Waiting.Open(&s.Waiting)
+	n.index(true)
+	s.lanes.Put(hash, n)
+	s.use(1, 0, 0)
 	return n
 }
 
-func (l *Ledger) name(n *lane, key []byte) {
-	if !n.named {
-		n.key, n.named = string(key), true
-		l.charge(n.stream, 0, int64(len(key)))
+func (n *Lane) name(key []byte) {
+	if !n.Named {
+		n.Key, n.Named = append(n.Key, key...), true
+		n.Stream.use(0, 0, len(key))
 	}
 }
 
-// enqueue adds a task at the back. A queue that has come to the end of its array
-// moves to the front again, where it would fill a fair part of it.
-func (n *lane) enqueue(t task) {
-	if length, room := len(n.queue), cap(n.backing); length == cap(n.queue) {
-		if room/4 <= length && length < room*3/4 {
-			copy(n.backing[:length], n.queue)
-			clear(n.backing[length:room])
-			n.queue = n.backing[:length]
-		} else {
-			n.queue = slices.Grow(n.queue, 1)
-			n.backing = n.queue
-		}
-	}
-	n.queue = append(n.queue, t)
-}
+// Held reports whether a limit holds the lane back.
+func (n *Lane) Held() bool { return n.hold.In() }
 
-func (n *lane) linkAfter(o *openTask) **openTask {
-	if o == nil {
-		return &n.first
-	}
-	return &o.next
-}
+// Ready reports whether the lane is among those that take turns now.
+func (n *Lane) Ready() bool { return n.inTurn.In() }
 
-func (n *lane) linkBefore(o *openTask) **openTask {
-	if o == nil {
-		return &n.last
-	}
-	return &o.prev
-}
-
-func (n *lane) parked() bool { return n.tail < n.end }
-
-func (n *lane) parks(offset int64) bool { return n.tail <= offset && offset < n.end }
-
-// unstarted is the offset from which the lane has started nothing, or none.
-func (n *lane) unstarted() int64 {
-	switch {
-	case len(n.queue) > 0:
-		return n.front
-	case n.parked():
-		return n.tail
-	}
-	return none
-}
-
-// search finds an offset's index in the queue.
-func (n *lane) search(offset int64) (int, bool) {
-	return slices.BinarySearchFunc(n.queue, offset, func(t task, offset int64) int {
-		return cmp.Compare(t.offset, offset)
-	})
-}
-
-func (n *lane) concurrency() int {
-	if n.hash == checkpoint.NoKey {
+func (n *Lane) concurrency() int {
+	if n.Hash == checkpoint.NoKey {
 		return 0
 	}
-	return n.stream.Concurrency
+	return n.Stream.Concurrency
 }
 
-// hasSlot reports whether its concurrency lets one more task run. In strict
+// HasSlot reports whether its concurrency lets one more task run. In strict
 // order, a task that waits for its retry keeps the slot.
-func (n *lane) hasSlot() bool {
+func (n *Lane) HasSlot() bool {
 	limit := n.concurrency()
 	if limit == 1 {
-		return n.running+n.resting == 0
+		return n.Running+n.Resting == 0
 	}
-	return limit == 0 || n.running < limit
+	return limit == 0 || int(n.Running) < limit
 }
 
-// turn says whether the lane may start a task now, and whether it has that
-// task in memory. The task is again, or else the first of the queue.
-func (n *lane) turn() (again *openTask, may, loaded bool) {
-	if n.heldPlace != 0 || !n.hasSlot() {
-		return nil, false, false
+// Turn says whether the lane may start a task now. That task is again, or else
+// its first unstarted one, if it has any.
+func (n *Lane) Turn() (again *Task, may bool) {
+	switch {
+	case n.Held() || !n.HasSlot():
+		return nil, false
+	case len(n.Again) > 0 && (n.Waiting.Empty() || n.Again[0].Offset <= n.Waiting.Next() || n.concurrency() != 1):
+		return n.Again[0], true
 	}
-	next := n.unstarted()
-	if len(n.again) > 0 && (next == none || n.again[0].offset <= next || n.concurrency() != 1) {
-		return n.again[0], true, n.again[0].loaded()
+	return nil, n.Resting < MaxResting && n.skip == nil
+}
+
+// Stalled reports whether a turn, a claim or a skip waits for the lane's first parked task.
+func (n *Lane) Stalled() bool {
+	again, may := n.Turn()
+	return n.Waiting.Len() == 0 && n.Waiting.Parked() &&
+		(may && again == nil || n.claimed || n.skip != nil && (!n.skip.dead || n.Resting == 0))
+}
+
+// Unstarted yields the lane's next tasks, as far as they are all in memory, and
+// looks at none from an offset on.
+func (n *Lane) Unstarted(below int64) iter.Seq[block.Task] {
+	return func(yield func(block.Task) bool) {
+		for t := range n.Waiting.All() {
+			if t.Offset() >= below || !yield(t) {
+				return
+			}
+		}
+		if n.Waiting.Parked() || n.Later == 0 {
+			return
+		}
+		for t := range n.Stream.Rest.All() {
+			if t.Offset() >= below || t.Hash() == n.Hash && !yield(t) {
+				return
+			}
+		}
 	}
-	may = next != none && next < n.stream.horizon && n.resting < maxResting && n.skip == nil
-	return nil, may, may && len(n.queue) > 0
 }
 
 // update files a lane where its state says that it belongs. It follows every
 // change to a lane, and deletes the lane once it is empty.
-func (l *Ledger) update(n *lane) {
-	s := n.stream
-	if len(n.gaps) > 0 {
-		l.jumpGaps(n)
-	}
+func (n *Lane) update() {
+	s, l := n.Stream, n.Stream.Ledger
 	if n.skip != nil {
-		l.applySkip(n)
+		n.applySkip()
 	}
-	next := n.unstarted()
-	empty := n.first == nil && next == none
-	_, may, loaded := n.turn()
-	n.beyondAt = next
-	s.beyond.set(n, next != none && next >= s.horizon)
-	s.setInWindow(n, n.first != nil || next != none && next < s.horizon)
-	s.ready.set(n, may && loaded)
-	if !empty {
-		l.thirsty = l.thirsty || may && !loaded || n.parked() && l.due(n) != notDue
-	} else if s.lanes[n.hash] == n {
-		l.held.set(n, false)
-		drop(&s.lanes, n.hash, &s.mostLanes)
-		l.charge(s, 0, -laneCost-int64(len(n.key)))
+	n.claimed = n.claimed && n.Waiting.Parked()
+	again, may := n.Turn()
+	s.ready.Set(&n.inTurn, may && (again == nil && n.Waiting.Len() > 0 || again != nil && again.Record.Loaded()))
+	l.inWindow -= s.Window.Len()
+	s.Window.Set(&n.inWindow, n.First != nil || !n.Waiting.Empty())
+	l.inWindow += s.Window.Len()
+	n.recount()
+	l.changed.Set(&n.changed, true)
+	l.touch()
+	if !n.inWindow.In() && n.Later == 0 && !n.gone {
+		n.gone = true
+		n.index(false)
+		l.held.Set(&n.hold, 0, false)
+		s.lanes.Delete(n.Hash)
+		s.use(-1, 0, -len(n.Key))
+	}
+}
+
+// recount brings the lane's share of its stream's figures up to date.
+func (n *Lane) recount() {
+	unstarted, slot := n.Waiting.Count()+int64(n.Later), n.HasSlot()
+	if n.Waiting.Parked() {
+		unstarted = max(unstarted, 1)
+	}
+	demand := unstarted + int64(len(n.Again))
+	if limit := n.concurrency(); n.Held() || !slot {
+		demand = 0
+	} else if limit > 0 {
+		demand = min(demand, int64(limit)-int64(n.Running))
+	}
+	n.Stream.Demand += demand - n.demand
+	n.demand = demand
+	if n.constrained {
+		n.Stream.Constrained--
+	}
+	if n.constrained = n.Running > 0 && !slot && unstarted > 0; n.constrained {
+		n.Stream.Constrained++
 	}
 }

@@ -1,164 +1,110 @@
-// Package ledger keeps the unfinished work of the owned partitions. It is a
-// pure state machine: it does no I/O, has no clock and takes no locks. Its one
-// owner passes in records, pulls, verdicts and the time, and asks what to
-// read, write and commit.
+// Package ledger knows what is unfinished on the owned partitions. It is a pure
+// state machine: records, pulls, verdicts and the time go in, and what must be
+// done about them comes out of Effects. A method is either a query, which changes
+// nothing, or a verb. Exported fields are for reading.
 //
 // A matching record is in exactly one of these places until it is finished:
 //
-//   - open: it has been handed out, and may be leased, retrying or dying;
-//   - in its lane's queue, in memory;
-//   - in its lane's parked range, in Kafka only;
-//   - at or past its stream's tail, or the frontier, in Kafka only.
+//   - open: it has been handed out, and is ready, leased, retrying or dying;
+//   - waiting in its lane, below its stream's horizon;
+//   - in its stream's rest, from the horizon on;
+//   - at or past the frontier, not yet scanned.
 //
 // A lane starts its tasks in offset order, so one offset describes all that it
 // has not started. That is what keeps a checkpoint small.
+//
+// Package buffer decides which of these tasks are in memory.
 package ledger
 
 import (
-	"time"
-
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 )
-
-const none = checkpoint.None
-
-// Policy is how the tasks of a stream are run.
-type Policy struct {
-	Lease, MaxRun       time.Duration // MaxRun 0 is no limit
-	Backoff, MaxBackoff time.Duration
-	Concurrency         int // per lane; 0 is no limit
-	MaxAttempts         int // 0 retries for ever
-}
 
 // Ledger is the unfinished work of one partition.
 type Ledger struct {
-	buffer  *Buffer
-	topic   [16]byte
-	streams []*stream
+	Streams []*Stream
 
-	frontier int64 // exclusive: the scan has dealt with everything below
-	epoch    int32 // leader epoch of the last batch scanned, or -1
-	spanned  int64 // the offsets in which the streams' recent matches were counted
+	Frontier int64 // exclusive: the scan has dealt with everything below
+	Epoch    int32 // leader epoch of the last batch scanned, or -1
+	Spanned  int64 // the recent offsets among which each stream's Matched was counted
 
-	open     map[int64]*openTask
-	mostOpen int
-	timers   queue[*openTask] // leased and retrying tasks, by when they are due
-	held     queue[*lane]     // lanes that a limit holds back, by until when
-	dying    queue[*openTask] // loaded and not yet given to the writer, by offset
+	// ListedEnd is the offset (exclusive) below which lie the tasks that the
+	// checkpoint listed singly.
+	ListedEnd int64
+	// Repatterned is set if the checkpoint came from other patterns. Nothing is
+	// leased until the Unsorted open tasks have been read and their streams known.
+	Repatterned bool
+	Unsorted    int
 
-	// restored holds the offsets of the tasks that the checkpoint listed singly,
-	// each now open or finished. If it was coarse, a tail covers them as well.
-	restored    map[int64]struct{}
-	restoredEnd int64 // exclusive: no task from a checkpoint lies at or past it
+	book     *Book
+	topic    [16]byte
+	inWindow int // lanes, of all streams
+
+	open   collection.Map[int64, *Task]
+	timers collection.Heap[*Task] // leased and retrying tasks, by when they are due
+	held   collection.Heap[*Lane] // lanes that a limit holds back, by until when
+	dying  collection.Heap[*Task] // loaded and not yet given to the writer, by offset
+
+	// listed holds the offsets below ListedEnd that are open or finished. If the
+	// checkpoint was coarse, a tail covers them as well.
+	listed map[int64]bool
 	// lastLease tells a repeated ack from a superseded one: it has the nonce
 	// that finished each recent task with more than one lease.
 	lastLease *simplelru.LRU[int64, uint64]
-
-	// repatterned is set if the checkpoint came from other patterns. Nothing is
-	// leased until the unsorted open tasks have been read and their streams known.
-	repatterned bool
-	unsorted    int
-
-	// skips holds, by key hash, the operators' skips that may cover tasks yet to be read.
+	// skips holds, by key hash, the operators' skips that may cover tasks yet to come.
 	skips map[uint64]*skipRule
 
-	pass    *pass // the catch-up read under way
-	passes  int
-	thirsty bool // something may be due for a catch-up read
-	// closing holds the scan for one pass. The last fell short of the frontier
-	// only because the scan moved meanwhile, and so might every other.
-	closing bool
-
-	version uint64
-	losses  Losses
+	effects Effects
+	changed collection.Ring[*Lane]
+	touched collection.Link[*Ledger]
 }
 
-// Losses counts unfinished work that can no longer be delivered.
-type Losses struct {
-	Offsets   int64 // deleted by Kafka
-	Unmatched int64 // tasks that the patterns no longer take
+// Stream is one stream's share of a partition.
+type Stream struct {
+	*Totals
+	Ledger *Ledger
+
+	// Window is the lanes that have an open or a waiting task. A checkpoint lists them.
+	Window collection.Ring[*Lane]
+	// Rest is the tasks from the horizon on. One offset in a checkpoint covers them.
+	Rest    block.List
+	Waiting block.Account // sums up Rest and the lanes' lists
+
+	Open    [checkpoint.Tail]int64 // counts its open tasks, by state
+	Demand  int64                  // how many more tasks could run at once
+	Matched int64                  // among the last Spanned offsets
+
+	lanes     collection.Map[uint64, *Lane] // those of Window, and those of the loaded part of Rest
+	ready     collection.Ring[*Lane]        // those that can start a task now, in turn
+	untouched int64                         // inclusive: no task from here on has been started
+	finished  checkpoint.Tally
 }
 
-// stream is one stream's share of a partition.
-type stream struct {
-	index int
-	*Policy
-	lanes     map[uint64]*lane
-	mostLanes int
+// Lane returns the lane of a hash, or nil.
+func (s *Stream) Lane(hash uint64) *Lane { return s.lanes.Get(hash) }
 
-	// Only tasks below the horizon may start. The lanes with work below it are
-	// the window, which a checkpoint lists; one tail covers all the rest.
-	horizon int64
-	window  []*lane
-	beyond  queue[*lane] // lanes whose next unstarted task is at or past the horizon
-	ready   ring         // lanes that can start a task now, in turn
+// Task returns the open task at an offset, or nil.
+func (l *Ledger) Task(offset int64) *Task { return l.open.Get(offset) }
 
-	untouched int64 // no task from here on has been started
-
-	// tail is where the stream as a whole is parked (inclusive), or none.
-	tail int64
-	cursor
-
-	parked    int64 // tasks below the frontier that are in Kafka only
-	estimated bool  // parked is not an exact count
-	running   int
-	bytes     int64 // what it holds of the buffer
-	matched   int64 // among the last spanned offsets
-	finished  tally
-}
-
-// cursor is the state of catching up on a parked lane or stream.
-type cursor struct {
-	reading bool  // the pass under way has given it every record so far
-	credit  int64 // bytes still to load in this refill
-	served  int   // the pass that last moved it
-	stamp   int64 // timestamp of about the oldest parked task, or 0
-}
-
-// Version changes whenever the checkpoint may have.
-func (l *Ledger) Version() uint64 { return l.version }
-
-// Frontier is the next offset to scan, and the leader epoch of the batch before it.
-func (l *Ledger) Frontier() (offset int64, epoch int32) { return l.frontier, l.epoch }
-
-// Running counts a stream's leased tasks.
-func (l *Ledger) Running(stream int) int { return l.streams[stream].running }
-
-// RunningWhere counts the leased tasks of the keys that match.
-func (l *Ledger) RunningWhere(match func(hash uint64, key string) bool) (tasks int) {
-	for _, s := range l.streams {
-		for _, n := range s.window {
-			if n.running > 0 && n.named && match(n.hash, n.key) {
-				tasks += n.running
-			}
-		}
+// Backlog counts the unfinished tasks below the frontier.
+func (s *Stream) Backlog() int64 {
+	tasks := s.Waiting.Loaded + max(s.Waiting.Parked, 0)
+	for _, open := range s.Open {
+		tasks += open
 	}
 	return tasks
 }
 
 // Idle reports whether everything below the frontier is finished.
 func (l *Ledger) Idle() bool {
-	for _, s := range l.streams {
-		if len(s.lanes) > 0 || s.tail != none {
+	for _, s := range l.Streams {
+		if s.Window.Len() > 0 || !s.Rest.Empty() {
 			return false
 		}
 	}
 	return true
-}
-
-// TakeLosses returns what was lost since the last call.
-func (l *Ledger) TakeLosses() Losses {
-	losses := l.losses
-	l.losses = Losses{}
-	return losses
-}
-
-// position is the offset below which the stream's lanes account for all of it.
-func (l *Ledger) position(s *stream) int64 {
-	if s.tail != none {
-		return s.tail
-	}
-	return l.frontier
 }

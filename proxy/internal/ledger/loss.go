@@ -1,82 +1,95 @@
 package ledger
 
-import "github.com/keyfan/keyfan/proxy/internal/checkpoint"
+import (
+	"maps"
+
+	"github.com/keyfan/keyfan/proxy/internal/block"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+)
 
 // Deleted tells the ledger that Kafka no longer has anything below start.
 // Tasks that are in memory are still delivered.
 func (l *Ledger) Deleted(start int64) {
-	low, high := start, int64(0) // the span in which ranges lost something
-	lose := func(from, to int64) { low, high = min(low, from), max(high, min(to, start)) }
-	if l.frontier < start {
-		lose(l.frontier, start)
-		l.frontier, l.epoch = start, -1
-	}
-	for _, s := range l.streams {
-		if s.tail != none && s.tail < start {
-			lose(s.tail, start)
-			s.estimated = true
-			l.moveStream(s, start)
+	low, high := start, int64(0) // the offsets among which unstarted tasks were lost
+	expire := func(list *block.List) {
+		if list.Parked() && list.Tail() < start {
+			low, high = min(low, list.Tail()), max(high, min(list.End(), start))
+			list.Expire(start)
 		}
-		for _, n := range s.sortedLanes() {
-			if n.parked() && n.tail < start {
-				lose(n.tail, n.end)
-				gone := int64(float64(n.count) * float64(min(start, n.end)-n.tail) / float64(n.end-n.tail))
-				n.tail, n.count, s.parked, s.estimated = start, n.count-gone, s.parked-gone, true
-			}
-			for o := n.first; o != nil && o.offset < start; o = o.next {
-				if !o.loaded() {
-					l.vanished(o)
+	}
+	if l.Frontier < start {
+		low, high = l.Frontier, start
+		l.Frontier, l.Epoch = start, -1
+	}
+	var missing []*Task
+	for _, s := range l.Streams {
+		expire(&s.Rest)
+		for n := range s.Window.All() {
+			expire(&n.Waiting)
+			for o := n.First; o != nil && o.Offset < start; o = o.Next {
+				if !o.Record.Loaded() {
+					missing = append(missing, o)
 				}
 			}
-			l.update(n)
+			n.update()
 		}
 	}
-	l.losses.Offsets += max(high-low, 0)
-	l.version++
+	l.effects.Losses.Offsets += max(high-low, 0)
+	for _, o := range missing {
+		if o.State != checkpoint.Leased && low <= o.Offset && o.Offset < high {
+			l.effects.Losses.Offsets-- // it counts on its own
+		}
+		o.Missed()
+	}
+	l.widen()
+	l.unsave()
 }
 
-// vanished deals with an open task that neither memory nor Kafka has. One that
-// is leased still waits for its ack.
-func (l *Ledger) vanished(o *openTask) {
-	if o.state == checkpoint.Leased {
-		l.markRead(o)
-		o.gone = true
+// Missed notes that a read passed the place of an open task that is not loaded.
+func (o *Task) Missed() {
+	o.vanish()
+	o.Lane.update()
+	o.Lane.Stream.widen()
+}
+
+// vanish deals with an open task that can never be loaded. One that is leased
+// still waits for its ack.
+func (o *Task) vanish() {
+	losses := &o.Lane.Stream.Ledger.effects.Losses
+	switch {
+	case o.State == checkpoint.Leased:
+		o.markRead()
+		o.Gone = true
 		return
+	case o.unmatched:
+		losses.Unmatched++
+	default:
+		losses.Offsets++
 	}
-	l.losses.Offsets++
-	l.remove(o)
+	o.remove()
 }
 
 // Truncate forgets everything from an offset on, as Kafka did, and scans again
 // from there. It returns how many unfinished tasks it knows to be lost.
+// Truncate(0) leaves nothing in the book or the store.
 func (l *Ledger) Truncate(from int64) (lost int64) {
-	l.EndPass()
-	for _, s := range l.streams {
-		if s.tail >= from {
-			s.tail = none
-		}
-		for _, n := range s.sortedLanes() {
-			before := n.count
-			lost += l.clip(n, from) + before - n.count
-			s.parked -= before - n.count
-			for n.last != nil && n.last.offset >= from {
-				l.remove(n.last)
-				lost++
+	for _, s := range l.Streams {
+		lost += s.Rest.Cut(from, s.leftRest)
+		for n := range s.Window.All() {
+			lost += n.Waiting.Cut(from, func(block.Task) {})
+			for ; n.last != nil && n.last.Offset >= from; lost++ {
+				n.last.remove()
 			}
-			l.update(n)
-		}
-		s.horizon, s.estimated = min(s.horizon, from), true
-	}
-	for offset := range l.restored {
-		if offset >= from {
-			delete(l.restored, offset)
+			n.update()
 		}
 	}
+	maps.DeleteFunc(l.listed, func(offset int64, _ bool) bool { return offset >= from })
 	for _, rule := range l.skips {
 		rule.end = min(rule.end, from)
 	}
 	l.lastLease.Purge()
-	l.frontier, l.epoch = min(l.frontier, from), -1
-	l.version++
+	l.Frontier, l.Epoch = min(l.Frontier, from), -1
+	l.widen()
+	l.unsave()
 	return lost
 }

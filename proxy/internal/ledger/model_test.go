@@ -1,8 +1,9 @@
-package ledger
+package ledger_test
 
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -27,13 +30,21 @@ type model struct {
 	pending   []int64        // finished since the last commit
 	delivered map[int64]bool
 	byKey     map[string][]int64
-	leases    []lease // what workers hold or held
-	exact     bool    // the last commit described everything
+	leases    []lease   // what workers hold or held
+	exact     bool      // the last commit described everything
+	history   []work.ID // every lease given
+	reading   bool
 	passAt    int64
 	passAll   bool
 	passOver  bool // it wants no more, and has yet to be ended
 	writing   []int64
 	skipping  bool // operators skip keys, so the backlog cannot be told
+
+	deleting  bool           // Kafka deletes records and cuts the log back
+	deleted   map[int64]bool // the matching records that retention or compaction took
+	miscount  bool           // Kafka took records that the backlog may still count
+	cutLeases []work.ID      // leases of records that were cut off the log
+	reported  int64          // offsets that the ledgers reported as lost
 
 	// These start afresh with each ledger.
 	acked     map[int64]bool
@@ -52,24 +63,25 @@ type lease struct {
 // TestModel drives a ledger and its checkpoint through random traffic, with a
 // buffer and a metadata limit small enough to park and to overflow.
 func TestModel(t *testing.T) {
-	var parked, overflowed, dead int
+	var parked, overflowed, dead, lost int
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, seed)
 			for range 1200 {
-				before, version, state := m.Ledger, m.Version(), m.state()
+				before, state := m.Ledger, m.state()
+				m.unsaved = false
 				m.step()
+				m.effects()
 				m.audit()
-				if m.Ledger == before && m.Version() == version && m.state() != state {
-					t.Fatal("the ledger changed and its version did not, so no commit would follow")
+				m.checkLosses()
+				if m.Ledger == before && !m.unsaved && m.state() != state {
+					t.Fatal("the ledger changed and its effects do not say so, so no commit would follow")
 				}
-				if seed%2 == 1 { // looking moves the horizons, so not in every run
-					m.auditThirst()
+				m.auditReads()
+				if limit := 2*m.limit + 64<<10; m.buffer.Used() > limit {
+					t.Fatalf("the buffer holds %d bytes of %d", m.buffer.Used(), m.limit)
 				}
-				if limit := 2*m.cfg.Limit + 64<<10; m.buffer.Used() > limit {
-					t.Fatalf("the buffer holds %d bytes of %d", m.buffer.Used(), m.cfg.Limit)
-				}
-				if slices.ContainsFunc(m.streams, func(s *stream) bool { return s.parked > 0 && !s.estimated }) {
+				if slices.ContainsFunc(m.Streams, func(s *ledger.Stream) bool { return s.Waiting.Parked > 0 && !s.Waiting.Estimated }) {
 					parked++
 				}
 				if !m.exact {
@@ -78,27 +90,36 @@ func TestModel(t *testing.T) {
 				dead += len(m.writing)
 			}
 			m.finishAll()
+			lost += int(m.reported)
 		})
 	}
-	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && (parked == 0 || overflowed == 0 || dead == 0) {
-		t.Errorf("steps with parking %d, overflow %d, dead letters %d: each must occur", parked, overflowed, dead)
+	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && (parked == 0 || overflowed == 0 || dead == 0 || lost == 0) {
+		t.Errorf("steps with parking %d, overflow %d, dead letters %d; offsets lost %d: each must occur", parked, overflowed, dead, lost)
 	}
 }
 
 // state sums up what a commit must not lag behind.
 func (m *model) state() int64 {
-	sum := m.frontier
-	for offset, o := range m.open {
-		sum += (offset + 1) * (1 + int64(o.state) + 8*int64(o.attempts))
+	sum := m.Frontier
+	for o := range m.OpenTasks {
+		sum += (o.Offset + 1) * (1 + int64(o.State) + 8*int64(o.Attempts))
 	}
 	return sum
 }
 
-// auditThirst checks that the reader would hear of a read that work waits for.
-func (m *model) auditThirst() {
-	for _, n := range m.needs() {
-		if n.urgency == starved && m.pass == nil && !m.Thirsty() {
-			m.Fatalf("nobody is asked to read from offset %d", n.from)
+// auditReads checks that the reader would hear of a read that work waits for.
+func (m *model) auditReads() {
+	if m.reading || m.WantsRead() {
+		return
+	}
+	for _, s := range m.Streams {
+		stalled := s.Rest.Len() == 0 && s.Rest.Parked() && s.WantsLanes()
+		for n := range s.Window.All() {
+			again, _ := n.Turn()
+			stalled = stalled || n.Stalled() || again != nil && !again.Record.Loaded() && again.Offset < m.Frontier
+		}
+		if stalled {
+			m.Fatalf("nobody is asked to read for stream %d", s.Index)
 		}
 	}
 }
@@ -107,7 +128,7 @@ func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choi
 
 func newModel(t *testing.T, seed uint64) *model {
 	r := rand.New(rand.NewPCG(seed, 0))
-	streams := make([]Policy, 1+r.IntN(3))
+	streams := make([]ledger.Policy, 1+r.IntN(3))
 	for i := range streams {
 		streams[i] = usual
 		streams[i].Concurrency = oneOf(r, 1, 1, 1, 3, 0)
@@ -118,6 +139,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	}
 	m.metadataLimit, m.cfg.DeadLetters = oneOf(r, 4096, 4096, 4096, 300, 90, 20), r.IntN(2) == 0
 	m.skipping = r.IntN(2) == 0
+	m.deleting, m.deleted = r.IntN(2) == 0, map[int64]bool{}
 	m.reroute(0)
 	m.crash()
 	return m
@@ -136,13 +158,17 @@ func (m *model) reroute(salt uint64) {
 
 func (m *model) step() {
 	r := m.rand
+	if m.deleting && r.IntN(50) == 0 {
+		oneOf(r, m.retain, m.compact, m.cutBack, m.ackCutLease)()
+		return
+	}
 	switch n := r.IntN(1000); {
 	case n < 100:
 		for range 1 + r.IntN(25) {
 			key := oneOf(r, "k0", "-", fmt.Sprint("k", r.IntN(m.keys)), fmt.Sprint("k", r.IntN(m.keys)), fmt.Sprint("k", r.IntN(m.keys)))
 			m.end += int64(r.IntN(12) / 10) // a marker, or a gap
 			if r.IntN(60) == 0 {
-				m.end += minGap
+				m.end += 1 << 12 // long enough for reads to jump
 			}
 			m.byKey[key] = append(m.byKey[key], m.end)
 			m.produce(key, oneOf(r, 0, 20, 200, 200, 2000))
@@ -162,7 +188,7 @@ func (m *model) step() {
 	case n < 905:
 		m.wait(oneOf(r, time.Second, time.Second, 5*time.Second, 40*time.Second))
 	case n < 940:
-		m.bury(r.IntN(4) > 0)
+		m.writeDead(r.IntN(4) > 0)
 	case n < 946:
 		m.buffer.Shed()
 	case n < 952 && m.skipping:
@@ -182,63 +208,163 @@ func (m *model) step() {
 	}
 }
 
+// retain is retention. Half of the time it stays behind the commit, where it must do no harm.
+func (m *model) retain() {
+	limit := oneOf(m.rand, min(m.offset, m.end), m.end)
+	if limit > m.start {
+		m.noteDeleted(m.expire(m.start + 1 + m.rand.Int64N(limit-m.start)))
+	}
+}
+
+// compact removes some of the records that a later one of their key follows.
+func (m *model) compact() {
+	m.noteDeleted(m.remove(func(r batch.Record) bool {
+		return r.Key != nil && r.Offset < slices.Max(m.byKey[string(r.Key)]) && m.rand.IntN(4) == 0
+	}))
+}
+
+func (m *model) noteDeleted(records []batch.Record) {
+	for _, r := range records {
+		if m.route(r.Key) >= 0 {
+			m.deleted[r.Offset] = true
+			m.miscount = m.miscount || r.Offset >= m.offset
+		}
+	}
+}
+
+// cutBack truncates the log. Other records will take the offsets, so the model forgets them.
+func (m *model) cutBack() {
+	m.endRead()
+	m.checkLosses()
+	from := m.end - m.rand.Int64N(min(m.end-m.start, oneOf[int64](m.rand, 30, 300, m.end))+1)
+	cut := func(offset int64) bool { return offset >= from }
+	var unfinished int64
+	for key, offsets := range m.byKey {
+		for _, offset := range offsets {
+			if cut(offset) && !m.saved[offset] && !m.acked[offset] {
+				unfinished++
+			}
+		}
+		m.byKey[key] = slices.DeleteFunc(offsets, cut)
+	}
+	m.truncate(from)
+	if m.exact && !m.miscount && m.cutTasks > unfinished {
+		m.Fatalf("the cut at %d took %d unfinished records, and the ledger says %d", from, unfinished, m.cutTasks)
+	}
+	m.miscount = true
+	for _, flags := range []map[int64]bool{m.finished, m.saved, m.delivered, m.acked, m.deleted} {
+		forgetFrom(flags, from)
+	}
+	forgetFrom(m.notBefore, from)
+	maps.DeleteFunc(m.latest, func(_ string, offset int64) bool { return cut(offset) })
+	m.pending, m.writing = slices.DeleteFunc(m.pending, cut), slices.DeleteFunc(m.writing, cut)
+	m.leases = slices.DeleteFunc(m.leases, func(l lease) bool {
+		if cut(l.Offset) {
+			m.cutLeases = append(m.cutLeases, l.ID)
+		}
+		return cut(l.Offset)
+	})
+}
+
+func forgetFrom[V any](byOffset map[int64]V, from int64) {
+	maps.DeleteFunc(byOffset, func(offset int64, _ V) bool { return offset >= from })
+}
+
+// ackCutLease acks the tasks whose records were cut off. The model finishes
+// nothing, so the records that took their offsets must still come.
+func (m *model) ackCutLease() {
+	for _, id := range m.cutLeases {
+		m.say(work.Ack, id)
+	}
+}
+
+// checkLosses holds the reported losses against what Kafka has deleted. Those of
+// a cut are checked where it is made.
+func (m *model) checkLosses() {
+	m.reported, m.cutTasks = m.reported+m.cutTasks, 0
+	lost := m.losses()
+	m.reported += lost.Offsets
+	if lost.Unmatched > 0 {
+		m.Fatalf("%d tasks are said to match no longer, though the same keys match", lost.Unmatched)
+	}
+	if lost.Offsets == 0 {
+		return
+	}
+	// Below the log's start any offset may count, since the ledger may not have seen its key.
+	most := max(m.start-min(m.offset, m.cut), 0)
+	for offset := range m.deleted {
+		if offset >= m.start && !m.saved[offset] && !m.acked[offset] {
+			most++
+		}
+	}
+	if lost.Offsets > most {
+		m.Fatalf("%d offsets are reported lost, and Kafka has deleted %d that may be unfinished", lost.Offsets, most)
+	}
+}
+
 // stepPass does one small part of a catch-up read, so that all else can come between.
 func (m *model) stepPass() {
-	if m.pass == nil {
-		if m.Thirsty() {
-			read, _ := m.BeginPass()
+	if !m.reading {
+		if m.WantsRead() {
+			var read buffer.Read
+			read, m.reading = m.BeginRead()
 			m.passAt, m.passAll, m.passOver = read.From, read.Unmatched, false
 		}
 		return
 	}
-	if m.passOver {
-		m.EndPass()
+	if m.passOver || m.outOfRange(m.passAt) {
+		m.endRead()
 		return
 	}
 	c := m.chunk(m.passAt, 1+m.rand.IntN(80), m.passAll)
 	m.passAt, m.passOver = c.Next, !m.Refill(c) || m.rand.IntN(3) == 0
 	if m.passOver && m.rand.IntN(2) == 0 {
-		m.EndPass()
+		m.endRead()
 	}
 }
 
+func (m *model) endRead() {
+	m.EndRead()
+	m.reading = false
+}
+
 func (m *model) pull() {
-	p := Pull{Stream: m.rand.IntN(len(m.streams))}
+	p := pull{stream: m.rand.IntN(len(m.Streams))}
 	if m.rand.IntN(10) == 0 {
 		p.Key = fmt.Append(nil, "k", m.rand.IntN(m.keys))
 	}
 	if m.rand.IntN(20) == 0 {
-		p.Gate = func(int, uint64, string, int, time.Time) (time.Time, bool) {
+		p.Gate = func(*ledger.Lane, time.Time) (time.Time, bool) {
 			return m.now.Add(time.Second), m.rand.IntN(2) == 0
 		}
 	}
-	if g, ok := m.Take(m.now, &p); ok {
+	if g, ok := m.takeBy(&p); ok {
 		m.check(&p, g)
 	}
 }
 
 // check holds a delivery against the promises.
-func (m *model) check(p *Pull, g Grant) {
+func (m *model) check(p *pull, g ledger.Grant) {
 	key := "-"
 	if g.Key != nil {
 		key = string(g.Key)
 	}
 	at, found := slices.BinarySearch(m.byKey[key], g.Offset)
 	switch {
-	case !found, m.route(g.Key) != p.Stream, p.Key != nil && key != string(p.Key):
-		m.Fatalf("a pull of stream %d, key %q got offset %d with key %q", p.Stream, p.Key, g.Offset, key)
+	case !found, m.route(g.Key) != p.stream, p.Key != nil && key != string(p.Key):
+		m.Fatalf("a pull of stream %d, key %q got offset %d with key %q", p.stream, p.Key, g.Offset, key)
 	case m.saved[g.Offset], m.acked[g.Offset], slices.Contains(m.pending, g.Offset) && m.exact:
 		m.Fatalf("offset %d was finished and came again", g.Offset)
 	case m.now.Before(m.notBefore[g.Offset]):
 		m.Fatalf("offset %d came before its backoff was over", g.Offset)
 	}
-	limit := m.cfg.Streams[p.Stream].Concurrency
+	limit := m.cfg.Streams[p.stream].Concurrency
 	if key == "-" {
 		limit = 0
 	}
 	if limit == 1 && !m.delivered[g.Offset] {
 		for _, earlier := range m.byKey[key][:at] {
-			if !m.finished[earlier] {
+			if !m.finished[earlier] && !m.deleted[earlier] {
 				m.Fatalf("key %s: offset %d came before %d was finished", key, g.Offset, earlier)
 			}
 		}
@@ -256,6 +382,7 @@ func (m *model) check(p *Pull, g Grant) {
 		}
 	}
 	m.delivered[g.Offset] = true
+	m.history = append(m.history, idOf(g))
 	m.leases = append(m.leases, lease{ID: idOf(g), key: key, until: m.now.Add(g.Lease), sure: true})
 }
 
@@ -268,7 +395,9 @@ func (m *model) settle(verb work.Verb) {
 	live := l.sure && m.now.Before(l.until)
 	verdict := m.say(verb, l.ID)
 	if verdict == work.Applied {
-		m.latest[l.key] = max(m.latest[l.key], l.Offset)
+		if !m.deleted[l.Offset] { // else the ledger takes it for finished, whatever is before it
+			m.latest[l.key] = max(m.latest[l.key], l.Offset)
+		}
 		if delete(m.notBefore, l.Offset); live && verb == work.Nack {
 			m.notBefore[l.Offset] = m.now.Add(usual.Backoff)
 		}
@@ -299,13 +428,15 @@ func (m *model) finish(offset int64) {
 	m.pending = append(m.pending, offset)
 }
 
-func (m *model) bury(ok bool) {
+func (m *model) writeDead(ok bool) {
 	for _, offset := range m.writing {
 		if m.Written(offset, ok); ok {
 			m.finish(offset)
 		}
 	}
-	m.writing, m.buffer.WriterStuck = nil, !ok
+	m.writing = nil
+	m.effects()
+	m.buffer.SetWriterStuck(!ok)
 	m.Recheck()
 	for dead, more := m.TakeDead(); more; dead, more = m.TakeDead() {
 		if dead.Attempts < usual.MaxAttempts && !m.finished[dead.Offset] {
@@ -320,7 +451,7 @@ func (m *model) bury(ok bool) {
 func (m *model) skipKey() {
 	key := fmt.Sprint("k", m.rand.IntN(m.keys))
 	for _, offset := range m.byKey[key] {
-		if offset < m.frontier || m.open[offset] != nil {
+		if offset < m.Frontier || m.Task(offset) != nil {
 			m.finished[offset] = true
 		}
 	}
@@ -347,7 +478,7 @@ func (m *model) save() {
 		if !covered && !m.finished[r.Offset] {
 			m.Fatalf("the commit at %d leaves out the unfinished offset %d", m.offset, r.Offset)
 		}
-		if r.Offset < m.frontier && !m.saved[r.Offset] && !m.acked[r.Offset] {
+		if r.Offset < m.Frontier && !m.saved[r.Offset] && !m.acked[r.Offset] {
 			backlog++
 		}
 		if covered && m.exact && slices.Contains(m.pending, r.Offset) {
@@ -358,10 +489,10 @@ func (m *model) save() {
 		m.Fatalf("a restart would repeat %d tasks; the ledger says %d, and exact is %v", repeats, replay, exact)
 	}
 	var counted int64
-	for _, s := range m.streams {
-		counted += s.backlog()
+	for _, s := range m.Streams {
+		counted += s.Backlog()
 	}
-	if m.exact && !m.skipping && counted != backlog {
+	if m.exact && !m.skipping && !m.miscount && counted != backlog {
 		m.Fatalf("the backlog is %d, and the ledger says %d", backlog, counted)
 	}
 	// A ledger that began from a coarse checkpoint is no longer held to exactness.
@@ -400,11 +531,13 @@ func covers(c *checkpoint.Checkpoint, stream int, r *batch.Record) bool {
 
 func (m *model) crash() {
 	m.restart()
-	m.pending, m.writing = nil, nil
+	m.pending, m.writing, m.reading = nil, nil, false
 	m.acked, m.latest, m.notBefore = map[int64]bool{}, map[string]int64{}, map[int64]time.Time{}
 	c, _ := checkpoint.Decode(m.offset, m.metadata) // empty if there is none
 	for _, e := range c.Entries {
-		m.notBefore[e.Offset] = time.Unix(e.RetryAt, 0)
+		if e.Offset < m.cut {
+			m.notBefore[e.Offset] = time.Unix(e.RetryAt, 0)
+		}
 	}
 	for i := range m.leases {
 		l := &m.leases[i]
@@ -422,18 +555,19 @@ func (m *model) crash() {
 
 // finishAll lets healthy workers at it: every task must come, and the ledger end empty.
 func (m *model) finishAll() {
-	m.EndPass()
+	m.endRead()
 	m.leases = nil
-	for round := 0; m.frontier < m.end || !m.Idle(); round++ {
-		if round > 2*len(m.log)+100 {
+	for round := 0; m.Frontier < m.end || !m.Idle(); round++ {
+		if round > 2*(len(m.log)+len(m.deleted))+100 {
 			m.Fatalf("the ledger is stuck at %+v", m.Snapshot())
 		}
 		m.wait(2 * time.Minute)
 		m.pump()
-		m.bury(true)
-		for stream := range m.streams {
-			p := Pull{Stream: stream}
-			for g, ok := m.Take(m.now, &p); ok; g, ok = m.Take(m.now, &p) {
+		m.checkLosses()
+		m.writeDead(true)
+		for stream := range m.Streams {
+			p := pull{stream: stream}
+			for g, ok := m.takeBy(&p); ok; g, ok = m.takeBy(&p) {
 				m.check(&p, g)
 				m.settle(work.Ack)
 			}
@@ -445,7 +579,8 @@ func (m *model) finishAll() {
 			m.Fatalf("offset %d was lost", r.Offset)
 		}
 	}
-	if m.commit(); m.offset != m.end || m.buffer.Used() != 0 || m.TakeLosses() != (Losses{}) {
+	m.checkLosses()
+	if m.commit(); m.offset != m.end || m.buffer.Used() != 0 {
 		m.Fatalf("at the end the commit is %d of %d, and the buffer holds %d", m.offset, m.end, m.buffer.Used())
 	}
 }

@@ -2,11 +2,11 @@ package ledger
 
 import (
 	"errors"
-	"maps"
 	"math"
 	"slices"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 
@@ -27,42 +27,39 @@ type skipRule struct {
 	reason string
 }
 
-func (r *skipRule) covers(t *task) bool { return t.offset < r.end && t.timestamp < r.before }
-
-// selected lists the open tasks of a selection.
-func (l *Ledger) selected(sel *status.Selection) (tasks []*openTask) {
-	if sel.One {
-		if o := l.open[sel.Offset]; o != nil {
-			return []*openTask{o}
-		}
-		return nil
-	}
-	for _, n := range l.lanesOf(sel.Key) {
-		for o := n.first; o != nil; o = o.next {
-			tasks = append(tasks, o)
-		}
-	}
-	return tasks
+func (r *skipRule) covers(offset, timestamp int64) bool {
+	return offset < r.end && timestamp < r.before
 }
 
-func (l *Ledger) lanesOf(key []byte) (lanes []*lane) {
-	for _, s := range l.streams {
-		if n := s.lanes[checkpoint.Hash(key)]; n != nil && (!n.named || n.key == string(key)) {
+// selected lists the lanes of a selection by key, and the open tasks of any selection.
+func (l *Ledger) selected(sel *status.Selection) (lanes []*Lane, tasks []*Task) {
+	if sel.One {
+		if o := l.Task(sel.Offset); o != nil {
+			tasks = append(tasks, o)
+		}
+		return nil, tasks
+	}
+	for _, s := range l.Streams {
+		if n := s.Lane(checkpoint.Hash(sel.Key)); n != nil && (!n.Named || string(n.Key) == string(sel.Key)) {
 			lanes = append(lanes, n)
+			for o := n.First; o != nil; o = o.Next {
+				tasks = append(tasks, o)
+			}
 		}
 	}
-	return lanes
+	return lanes, tasks
 }
 
 // Retry ends the backoff of the selected tasks.
 func (l *Ledger) Retry(sel *status.Selection) (done status.Affected) {
-	for _, o := range l.selected(sel) {
-		if o.state != checkpoint.Retrying {
+	_, tasks := l.selected(sel)
+	for _, o := range tasks {
+		if o.State != checkpoint.Retrying {
 			continue
 		}
 		if done.Tasks++; !sel.DryRun {
-			l.setState(o, checkpoint.Ready)
-			l.update(o.lane)
+			o.setState(checkpoint.Ready)
+			o.Lane.update()
 		}
 	}
 	return done
@@ -71,116 +68,130 @@ func (l *Ledger) Retry(sel *status.Selection) (done status.Affected) {
 // Skip drops the selected tasks, or sends them to the dead-letter topic. end
 // is the log's: a key's tasks below it are skipped, read yet or not.
 func (l *Ledger) Skip(sel *status.Selection, end int64) (done status.Affected, err error) {
-	rule := &skipRule{key: string(sel.Key), end: max(end, l.frontier), before: math.MaxInt64, dead: sel.Dead, reason: sel.Reason}
+	if !sel.DryRun {
+		defer l.widen()
+	}
+	rule := &skipRule{key: string(sel.Key), end: max(end, l.Frontier), before: math.MaxInt64, dead: sel.Dead, reason: sel.Reason}
 	if !sel.One && !sel.Before.IsZero() {
 		rule.before = sel.Before.UnixMilli()
 	}
-	if sel.One && l.open[sel.Offset] == nil {
+	lanes, tasks := l.selected(sel)
+	if sel.One && len(tasks) == 0 {
 		return l.skipUnstarted(sel, rule)
 	}
-	for _, o := range l.selected(sel) {
-		if o.writing || o.state == checkpoint.Dying && sel.Dead ||
-			rule.before != math.MaxInt64 && (o.unread || o.timestamp >= rule.before) {
+	for _, o := range tasks {
+		if o.Writing || o.State == checkpoint.Dying && sel.Dead || rule.before != math.MaxInt64 && (o.Unread || o.Timestamp >= rule.before) {
 			continue
 		}
-		if done.Tasks++; o.state == checkpoint.Leased {
+		if done.Tasks++; o.State == checkpoint.Leased {
 			done.Running++
 		}
 		if !sel.DryRun {
-			l.skip(o, rule)
-			l.update(o.lane)
+			o.skip(rule)
+			o.Lane.update()
 		}
 	}
 	if sel.One {
 		return done, nil
 	}
-	lanes := l.lanesOf(sel.Key)
-	done.Estimated = len(lanes) == 0 && l.unreadBelow(rule.end)
 	if !sel.DryRun {
-		l.forgetSkips()
 		l.skips[checkpoint.Hash(sel.Key)] = rule
 	}
+	done.Estimated = len(lanes) == 0 && slices.ContainsFunc(l.Streams, func(s *Stream) bool { return s.Unread() < rule.end })
 	for _, n := range lanes {
-		queued := 0
-		for queued < len(n.queue) && rule.covers(&n.queue[queued]) {
-			queued++
-		}
-		done.Tasks += int64(queued)
-		if queued == len(n.queue) && n.parked() && n.stamp < rule.before {
-			done.Tasks, done.Estimated = done.Tasks+max(n.count, 1), true
-		}
-		done.Estimated = done.Estimated || queued == len(n.queue) && l.position(n.stream) < rule.end
+		last := n.countSkipped(rule, &done)
 		if !sel.DryRun {
-			l.reach(n.stream, n.unstarted())
 			n.skip = rule
-			l.update(n)
+			n.update()
+			n.Stream.reach(last)
 		}
 	}
 	return done, nil
 }
 
-// unreadBelow reports whether some task below an offset may have no lane yet.
-func (l *Ledger) unreadBelow(offset int64) bool {
-	return slices.ContainsFunc(l.streams, func(s *stream) bool { return l.position(s) < offset })
-}
-
-// forgetSkips drops the skips that have nothing left to cover.
-func (l *Ledger) forgetSkips() {
-	maps.DeleteFunc(l.skips, func(hash uint64, rule *skipRule) bool {
-		return !l.unreadBelow(rule.end) &&
-			!slices.ContainsFunc(l.streams, func(s *stream) bool { return s.lanes[hash] != nil && s.lanes[hash].skip == rule })
-	})
+// countSkipped adds the unstarted tasks that a rule covers, and returns the offset
+// of the last of them that is in memory.
+func (n *Lane) countSkipped(rule *skipRule, done *status.Affected) (last int64) {
+	last = block.None
+	for t := range n.Unstarted(math.MaxInt64) {
+		if !rule.covers(t.Offset(), t.Timestamp()) {
+			return last
+		}
+		last = t.Offset()
+		done.Tasks++
+	}
+	if n.Waiting.Parked() && n.Waiting.Oldest() < rule.before {
+		done.Tasks += max(n.Waiting.Count()-int64(n.Waiting.Len()), 1) + int64(n.Later)
+		done.Estimated = true
+	}
+	done.Estimated = done.Estimated || n.Stream.Unread() < rule.end
+	return last
 }
 
 func (l *Ledger) skipUnstarted(sel *status.Selection, rule *skipRule) (status.Affected, error) {
-	for _, s := range l.streams {
-		for _, n := range s.lanes {
-			depth, found := n.search(sel.Offset)
-			if !found {
-				continue
-			}
-			if depth > skipDepth {
-				return status.Affected{}, ErrTooDeep
-			}
-			if !sel.DryRun {
-				l.skip(l.startAt(n, depth), rule)
-				l.update(n)
-			}
+	for _, s := range l.Streams {
+		n := s.laneAt(sel.Offset)
+		if n == nil {
+			continue
+		}
+		if t, _ := n.find(sel.Offset, skipDepth+1); !t.Loaded() {
+			return status.Affected{}, ErrTooDeep
+		}
+		if sel.DryRun {
 			return status.Affected{Tasks: 1}, nil
 		}
+		if o := n.startAt(sel.Offset); o != nil {
+			o.skip(rule)
+			n.update()
+		}
+		return status.Affected{Tasks: 1}, nil
 	}
 	return status.Affected{}, nil
 }
 
-// skip ends an open task, and with it any lease.
-func (l *Ledger) skip(o *openTask, rule *skipRule) {
-	o.reissued = o.nonce != 0 || o.attempts > 0
-	o.nonce = 1 // no lease has it
-	if rule.dead {
-		l.setReason(o, rule.reason)
-		l.rest(o, checkpoint.Dying)
-		return
+// laneAt returns the lane of the unstarted task at an offset, if that is in memory.
+func (s *Stream) laneAt(offset int64) *Lane {
+	lists := []*block.List{&s.Rest}
+	for n := range s.Window.All() {
+		lists = append(lists, &n.Waiting)
 	}
-	l.buffer.Outcomes[o.lane.stream.index].Skipped++
-	l.finish(o)
-}
-
-// applySkip skips the tasks at the front of a lane's queue that its rule covers.
-// Dead letters go a few at a time, so that a checkpoint can list them.
-func (l *Ledger) applySkip(n *lane) {
-	rule, last := n.skip, none
-	for len(n.queue) > 0 && rule.covers(&n.queue[0]) && (!rule.dead || n.resting < 2*skipDepth) {
-		last = n.queue[0].offset
-		l.skip(l.start(n), rule)
-	}
-	if next := n.unstarted(); next == none || next >= rule.end || len(n.queue) > 0 && !rule.covers(&n.queue[0]) {
-		n.skip = nil
-		if next != none && l.skips[n.hash] == rule {
-			delete(l.skips, n.hash)
+	for _, list := range lists {
+		for t := range list.All() {
+			if t.Offset() == offset {
+				return s.Lane(t.Hash())
+			}
 		}
 	}
-	if last != none {
-		n.stream.beyond.set(n, false)
-		l.reach(n.stream, last)
+	return nil
+}
+
+// skip ends an open task, and with it any lease.
+func (o *Task) skip(rule *skipRule) {
+	o.reissued = o.nonce != 0 || o.Attempts > 0
+	o.nonce = 1 // no lease has it
+	if rule.dead {
+		o.setReason(rule.reason)
+		o.rest(checkpoint.Dying)
+		return
+	}
+	o.Lane.Stream.Outcomes.Skipped++
+	o.finish()
+}
+
+// applySkip skips the first waiting tasks of a lane, as far as its rule covers them.
+// Dead letters go a few at a time, so that a checkpoint can list them.
+func (n *Lane) applySkip() {
+	rule, skips := n.skip, n.Stream.Ledger.skips
+	covered := func() bool { return n.Waiting.Len() > 0 && rule.covers(n.Waiting.Next(), n.Waiting.Oldest()) }
+	for covered() && (!rule.dead || n.Resting < 2*skipDepth) {
+		n.start().skip(rule)
+	}
+	if n.Waiting.Empty() || n.Waiting.Next() >= rule.end || n.Waiting.Len() > 0 && !covered() {
+		if n.skip = nil; !n.Waiting.Empty() && skips[n.Hash] == rule {
+			delete(skips, n.Hash)
+		}
 	}
 }
+
+// Skipping reports whether an operator's skip is working through the lane.
+func (n *Lane) Skipping() bool { return n.skip != nil }

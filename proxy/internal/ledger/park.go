@@ -1,144 +1,95 @@
 package ledger
 
 import (
-	"cmp"
-	"slices"
-
-	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/proxy/internal/block"
 )
 
-// shed drops part of a stream from memory, but never a task that a worker
-// could take now: that would only be read again at once. Without records set,
-// it is the books that are full, and only parking whole lanes helps.
-func (l *Ledger) shed(s *stream, records bool) {
-	l.widen(s)
-	var largest *lane
-	for _, n := range s.lanes {
-		if largest == nil || n.bytes > largest.bytes || n.bytes == largest.bytes && n.hash < largest.hash {
-			largest = n
-		}
-	}
-	switch {
-	case largest == nil:
-	case records && largest.bytes >= s.bytes/8 && len(largest.queue) > 1:
-		l.parkLane(largest, len(largest.queue)/2)
-	case s.beyond.Len() > 0:
-		// The window is full, so the lanes beyond it must wait in any case.
-		starts := make([]int64, s.beyond.Len())
-		for i, n := range s.beyond.items {
-			starts[i] = n.beyondAt
-		}
-		slices.Sort(starts)
-		l.parkStream(s, starts[len(starts)/2])
-	case records:
-		l.thin(s)
-	}
+// These verbs move records out of memory and back. They change nothing about
+// what is unfinished. Package buffer decides when to use them.
+
+// Park leaves the lane's waiting tasks from an offset on in Kafka.
+func (n *Lane) Park(from int64) {
+	n.Waiting.Park(from, func(block.Task) {})
+	n.update()
+	n.Stream.widen()
 }
 
-// thin frees up to half of a stream, from blocked lanes before ready ones and
-// from large before small.
-func (l *Ledger) thin(s *stream) {
-	lanes := slices.Clone(s.window)
-	slices.SortFunc(lanes, func(a, b *lane) int {
-		if ready := a.after != nil; ready != (b.after != nil) {
-			if ready {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Compare(b.bytes, a.bytes)
-	})
-	goal := s.bytes / 2
-	for _, n := range lanes {
-		if s.bytes <= goal {
-			return
-		}
-		keep := len(n.queue) / 2
-		if n.after != nil || n.skip != nil {
-			keep = max(keep, 1)
-		} else if n.resting > 0 {
-			keep = 0
-		}
-		for o := n.first; o != nil; o = o.next {
-			wanted := o.state == checkpoint.Ready && n.after != nil ||
-				o.state == checkpoint.Dying && (o.writing || !l.buffer.WriterStuck)
-			if o.loaded() && !wanted {
-				l.charge(s, -o.cost(), 0)
-				o.data = nil
-				l.dying.set(o, false)
-			}
-		}
-		l.parkLane(n, keep)
-	}
+// Load brings the lane's first parked task back.
+func (n *Lane) Load(r *batch.Record) {
+	n.name(r.Key)
+	n.Waiting.Load(r, n.Hash)
+	n.claimed = false
+	n.arrived()
+	n.Stream.widen()
 }
 
-// parkLane leaves all but the first keep tasks of a lane's queue in Kafka.
-func (l *Ledger) parkLane(n *lane, keep int) {
-	if keep < len(n.queue) {
-		first, last := n.queue[keep], n.queue[len(n.queue)-1]
-		if n.parked() {
-			l.noteGap(n, last.offset+1, n.tail)
-		} else {
-			n.end, n.count = last.offset+1, 0
-		}
-		for i := keep + 1; i < len(n.queue); i++ {
-			l.noteGap(n, n.queue[i-1].offset+1, n.queue[i].offset)
-		}
-		n.tail, n.cursor, n.flowing = first.offset, cursor{stamp: first.timestamp}, false
-		dropped := l.dropQueue(n, keep)
-		n.count += dropped
-		n.stream.parked += dropped
-	}
-	l.update(n)
+// Pass notes that a read found no parked task of the lane below an offset.
+func (n *Lane) Pass(offset int64) {
+	n.Waiting.Pass(offset)
+	n.update()
+	n.Stream.widen()
 }
 
-// parkStream leaves everything of a stream from an offset on in Kafka. Nothing
-// from there on may have been started.
-func (l *Ledger) parkStream(s *stream, from int64) {
-	s.tail, s.cursor = from, cursor{stamp: s.stamp}
-	for _, n := range s.sortedLanes() {
-		if len(n.queue) > 0 && n.queue[0].offset == from {
-			s.stamp = n.queue[0].timestamp
-		}
-		s.parked += l.clip(n, from)
-		l.update(n)
-	}
-	l.version++
+// Park leaves the stream's rest from an offset on in Kafka.
+func (s *Stream) Park(from int64) { s.Rest.Park(from, s.leftRest) }
+
+func (s *Stream) leftRest(t block.Task) {
+	n := s.Lane(t.Hash())
+	n.Later--
+	n.update()
 }
 
-// sortedLanes lists a stream's lanes in an order that does not depend on chance.
-func (s *stream) sortedLanes() []*lane {
-	lanes := slices.Clone(s.window)
-	for _, n := range s.beyond.items {
-		if n.windowPlace == 0 {
-			lanes = append(lanes, n)
-		}
-	}
-	return lanes
+// Load brings the first parked task of the stream's rest back.
+func (s *Stream) Load(m *batch.Match, hash uint64) {
+	s.Rest.Load(&m.Record, hash)
+	s.joinedRest(m, hash)
+	s.Ledger.unsave()
 }
 
-// clip makes a lane forget its unstarted tasks from an offset on, and counts
-// those that were in memory.
-func (l *Ledger) clip(n *lane, from int64) int64 {
-	if n.parked() && n.end > from {
-		n.count = int64(float64(n.count) * float64(max(from-n.tail, 0)) / float64(n.end-n.tail))
-		n.end = from
-	}
-	keep, _ := n.search(from)
-	return l.dropQueue(n, keep)
+// Pass notes that a read found no parked task of the stream's rest below an offset.
+func (s *Stream) Pass(offset int64) {
+	s.Rest.Pass(offset)
+	s.Ledger.unsave()
 }
 
-func (l *Ledger) dropQueue(n *lane, keep int) int64 {
-	dropped := n.queue[keep:]
-	if len(dropped) == 0 {
-		return 0
+// Unload leaves an open task's record in Kafka.
+func (o *Task) Unload() {
+	o.Record.Release()
+	o.Lane.Unloaded++
+	o.offerToWriter()
+	o.Lane.update()
+	o.Lane.Stream.widen()
+}
+
+// Found tells an open task that is not loaded about its record, and with load
+// brings that back. It moves the task to the stream that the patterns now give it.
+func (o *Task) Found(m *batch.Match, load bool) {
+	l := o.Lane.Stream.Ledger
+	if m.Stream < 0 {
+		o.unmatched = true
+		o.Missed()
+		return
 	}
-	var bytes int64
-	for i := range dropped {
-		bytes += dropped[i].cost()
+	if from, state := o.Lane, o.State; from.Stream.Index != m.Stream {
+		o.remove()
+		from.update()
+		l.Streams[m.Stream].laneOf(from.Hash).link(o).setState(state)
 	}
-	n.queue, n.backing = append([]task(nil), n.queue[:keep]...), nil
-	n.bytes -= bytes
-	l.charge(n.stream, -bytes, 0)
-	return int64(len(dropped))
+	n := o.Lane
+	o.markRead()
+	n.name(m.Key)
+	if o.Timestamp = m.Timestamp; load {
+		o.Record = n.Stream.Waiting.Keep(&m.Record, n.Hash)
+		n.Unloaded--
+		o.offerToWriter()
+	}
+	n.update()
+	l.widen()
+}
+
+// Unmatched counts a parked task of the lane that the patterns no longer take.
+func (n *Lane) Unmatched(offset int64) {
+	n.Stream.Ledger.effects.Losses.Unmatched++
+	n.Pass(offset + 1)
 }

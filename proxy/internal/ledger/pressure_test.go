@@ -1,4 +1,4 @@
-package ledger
+package ledger_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -34,13 +35,14 @@ func TestParkedWorkRejoinsAScanThatKeepsRunningAhead(t *testing.T) {
 			w.handOver()
 			tasks, lateReads := 0, 0
 			for round := range 50 {
-				read, reading := w.BeginPass()
+				read, reading := w.BeginRead()
 				reply := w.chunk(read.From, 500, false)
 				if produce(5); w.WantsScan() { // while that reply is on its way
 					w.scan(500, true)
 				}
 				w.Refill(reply)
-				w.EndPass()
+				w.EndRead()
+				w.effects()
 				if tasks += len(w.ackAll()); reading && round >= 10 {
 					lateReads++
 				}
@@ -58,12 +60,12 @@ func TestEpochKeepsUpWithAScanThatStopsWithinAChunk(t *testing.T) {
 		w.produce("a", 1000)
 	}
 	for epoch, records := range []int{1, 99} {
-		c := w.chunk(w.frontier, records, false)
+		c := w.chunk(w.Frontier, records, false)
 		c.Epoch = int32(epoch)
-		w.Append(c, false)
+		w.Append(c)
 	}
 	// With epoch 0, which ends at offset 1, the log would seem to have been cut back.
-	if offset, epoch := w.Frontier(); offset <= 1 || offset == w.end || epoch != 1 {
+	if offset, epoch := w.Frontier, w.Epoch; offset <= 1 || offset == w.end || epoch != 1 {
 		t.Errorf("the frontier is %d in epoch %d, want it within epoch 1", offset, epoch)
 	}
 }
@@ -77,7 +79,7 @@ func TestChangedPatternsWithALeaseFarPastTheFrontier(t *testing.T) {
 		}
 		w.produce("running", 10)
 		w.route = func(key []byte) int { return map[bool]int{true: -1}[!matches && string(key) == "running"] }
-		w.metadata = (&checkpoint.Checkpoint{Patterns: 2, Streams: []checkpoint.Stream{{Tail: none}}, Entries: []checkpoint.Entry{
+		w.metadata = (&checkpoint.Checkpoint{Patterns: 2, Streams: []checkpoint.Stream{{Tail: checkpoint.None}}, Entries: []checkpoint.Entry{
 			{Hash: checkpoint.Hash([]byte("running")), Offset: keys, State: checkpoint.Leased, Attempts: 1, Lease: time.Hour},
 		}}).Encode()
 		w.restart()
@@ -102,8 +104,8 @@ func TestFailingTasksOfManyKeysStayWithinTheBuffer(t *testing.T) {
 			failed = w.say(work.Nack, id) == work.Applied
 		}
 	}
-	if w.audit(); w.buffer.Used() > w.cfg.Limit*5/4 {
-		t.Fatalf("%d retrying tasks take %d bytes of %d", w.report(0).Retrying, w.buffer.Used(), w.cfg.Limit)
+	if w.audit(); w.buffer.Used() > w.limit*5/4 {
+		t.Fatalf("%d retrying tasks take %d bytes of %d", w.report(0).Retrying, w.buffer.Used(), w.limit)
 	}
 	w.write("healthy")
 	w.must(work.Ack, w.expect(keys*each, 1), work.Applied)
@@ -118,6 +120,7 @@ func TestBurstLeavesNoMemoryBehind(t *testing.T) {
 	heap := func() int64 {
 		var m runtime.MemStats
 		runtime.GC()
+		runtime.GC() // a sync.Pool outlives one
 		runtime.ReadMemStats(&m)
 		return int64(m.HeapAlloc)
 	}
@@ -165,7 +168,7 @@ func TestFinishedTaskOfACoarseCheckpointStaysFinishedWhenItsLaneIsParked(t *test
 	for range 100 {
 		w.produce("a", 1000)
 	}
-	id := work.ID{Offset: 90, KeyHash: checkpoint.Hash([]byte("a")), Attempt: 1, Nonce: newNonce(1, 0, w.log[90].Timestamp)}
+	id := work.ID{Offset: 90, KeyHash: checkpoint.Hash([]byte("a")), Attempt: 1, Nonce: ledger.NewNonce(1, 0, w.log[90].Timestamp)}
 	w.metadata = (&checkpoint.Checkpoint{Patterns: 1, Frontier: 100, Streams: []checkpoint.Stream{{Tail: 0}}, Entries: []checkpoint.Entry{
 		{Hash: id.KeyHash, Offset: id.Offset, State: checkpoint.Leased, Attempts: 1, Lease: time.Hour},
 	}}).Encode()

@@ -10,94 +10,95 @@ import (
 
 // Restore opens a partition's ledger from its checkpoint. The scan resumes at
 // the frontier and everything below is parked, so live keys do not wait for a
-// re-read. A leased task is held back for its lease's length, for its worker
+// catch-up read. A leased task is held back for its lease's length, for its worker
 // to claim.
-func (b *Buffer) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
-	lastLease, _ := simplelru.NewLRU[int64, uint64](1024, nil) // fails only for a size below 1
+func (b *Book) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 	l := &Ledger{
-		buffer: b, topic: c.Topic, frontier: c.Frontier, epoch: c.Epoch, spanned: c.Spanned, thirsty: true,
-		open: map[int64]*openTask{}, restored: map[int64]struct{}{}, lastLease: lastLease, skips: map[uint64]*skipRule{},
-		timers: queue[*openTask]{
-			key:   func(o *openTask) int64 { return o.due },
-			place: func(o *openTask) *int32 { return &o.timerPlace }},
-		dying: queue[*openTask]{
-			key:   func(o *openTask) int64 { return o.offset },
-			place: func(o *openTask) *int32 { return &o.dyingPlace }},
-		held: queue[*lane]{
-			key:   func(n *lane) int64 { return n.heldUntil },
-			place: func(n *lane) *int32 { return &n.heldPlace }},
-		repatterned: c.Patterns != b.cfg.Patterns || len(c.Streams) > len(b.cfg.Streams),
+		book: b, topic: c.Topic, Frontier: c.Frontier, Epoch: c.Epoch, Spanned: c.Spanned,
+		listed: map[int64]bool{}, skips: map[uint64]*skipRule{},
+		Repatterned: c.Patterns != b.cfg.Patterns || len(c.Streams) > len(b.Streams),
 	}
-	b.ledgers = append(b.ledgers, l)
-	for index := range b.cfg.Streams {
-		s := &stream{
-			index: index, Policy: &b.cfg.Streams[index], lanes: map[uint64]*lane{},
-			beyond: queue[*lane]{
-				key:   func(n *lane) int64 { return n.beyondAt },
-				place: func(n *lane) *int32 { return &n.beyondPlace }},
-			finished: tally{base: c.Offset()},
-		}
-		s.horizon = c.From(index)
-		if l.repatterned { // any key may have been in any stream
-			for old := range c.Streams {
-				s.horizon = min(s.horizon, c.From(old))
-			}
-		}
-		l.moveStream(s, s.horizon)
-		if index < len(c.Streams) {
-			s.parked, s.matched, s.estimated = c.Streams[index].Backlog, c.Streams[index].Matched, true
-			s.untouched = min(c.Streams[index].Untouched, s.horizon)
-		}
-		l.streams = append(l.streams, s)
+	l.lastLease, _ = simplelru.NewLRU[int64, uint64](1024, nil) // fails only for a size below 1
+	l.touched.Item = l
+	for index := range b.Streams {
+		l.restoreStream(index, c)
 	}
 	for _, e := range c.Entries {
-		s := l.streams[min(e.Stream, len(l.streams)-1)]
+		s := l.Streams[min(e.Stream, len(l.Streams)-1)]
 		switch {
 		case e.State != checkpoint.Tail:
-			l.restoreTask(now, s, e)
-		case l.repatterned:
-			for _, s := range l.streams {
-				l.restoreTail(s, e)
+			s.restoreTask(now, e)
+		case l.Repatterned:
+			for _, s := range l.Streams {
+				s.restoreTail(e)
 			}
 		default:
-			l.restoreTail(s, e)
+			s.restoreTail(e)
 		}
 	}
+	for index, s := range l.Streams[:min(len(l.Streams), len(c.Streams))] {
+		if s.Waiting.ParkedLists > 0 {
+			s.Waiting.Parked = c.Streams[index].Backlog - s.Backlog()
+		}
+	}
+	l.unsave()
 	return l
 }
 
-func (l *Ledger) restoreTail(s *stream, e checkpoint.Entry) {
-	if e.Offset >= l.position(s) {
-		return
+func (l *Ledger) restoreStream(index int, c *checkpoint.Checkpoint) {
+	s := &Stream{Totals: &l.book.Streams[index], Ledger: l, Waiting: l.book.store.Account(index)}
+	l.Streams = append(l.Streams, s)
+	horizon := c.From(index)
+	if l.Repatterned { // any key may have been in any stream
+		for old := range c.Streams {
+			horizon = min(horizon, c.From(old))
+		}
 	}
-	n := l.laneOf(s, e.Hash)
-	if !n.parked() || e.Offset < n.tail {
-		n.tail, n.end, n.count = e.Offset, l.position(s), e.Backlog
+	s.Rest.Open(&s.Waiting)
+	s.Rest.Cover(horizon, c.Frontier, 0)
+	s.finished.Forget(c.Offset())
+	if index < len(c.Streams) {
+		s.Matched, s.untouched = c.Streams[index].Matched, min(c.Streams[index].Untouched, horizon)
 	}
-	l.update(n)
 }
 
-func (l *Ledger) restoreTask(now time.Time, s *stream, e checkpoint.Entry) {
-	if l.open[e.Offset] != nil {
+func (s *Stream) restoreTail(e checkpoint.Entry) {
+	if e.Offset < s.Horizon() {
+		n := s.laneOf(e.Hash)
+		n.Waiting.Cover(e.Offset, s.Horizon(), e.Backlog)
+		n.update()
+	}
+}
+
+func (s *Stream) restoreTask(now time.Time, e checkpoint.Entry) {
+	l := s.Ledger
+	if l.listed[e.Offset] {
 		return
 	}
-	o := l.adopt(l.laneOf(s, e.Hash), &openTask{
-		task: task{offset: e.Offset}, attempts: e.Attempts, lease: e.Lease, unread: true, began: now.UnixNano(),
-	})
+	o := s.laneOf(e.Hash).link(&Task{Offset: e.Offset, Attempts: e.Attempts, lease: e.Lease, Unread: true, began: now.UnixNano()})
 	state := e.State
 	switch {
 	case state == checkpoint.Leased:
-		o.due = now.Add(e.Lease).UnixNano()
+		o.Due = now.Add(e.Lease).UnixNano()
 	case state == checkpoint.Retrying:
-		o.due = time.Unix(e.RetryAt, 0).UnixNano()
-	case state == checkpoint.Dying && !l.buffer.cfg.DeadLetters:
+		o.Due = time.Unix(e.RetryAt, 0).UnixNano()
+	case state == checkpoint.Dying && !l.book.cfg.DeadLetters:
 		state = checkpoint.Ready
 	}
-	l.setState(o, state)
-	l.update(o.lane)
-	s.parked--
-	l.restored[e.Offset], l.restoredEnd = struct{}{}, max(l.restoredEnd, e.Offset+1)
-	if l.repatterned {
-		l.unsorted++
+	o.setState(state)
+	o.Lane.update()
+	l.listed[e.Offset], l.ListedEnd = true, max(l.ListedEnd, e.Offset+1)
+	if l.Repatterned {
+		l.Unsorted++
 	}
+}
+
+// markRead notes that more than the checkpoint is known of a task, or ever will be.
+func (o *Task) markRead() {
+	l := o.Lane.Stream.Ledger
+	if o.Unread && l.Repatterned {
+		l.Unsorted--
+		l.effects.Sorted = l.Unsorted == 0
+	}
+	o.Unread = false
 }

@@ -1,4 +1,4 @@
-package ledger
+package ledger_test
 
 import (
 	"errors"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/report"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -71,7 +73,7 @@ func (w *world) drain(stream, n int) (offsets []int64) {
 }
 
 func (w *world) report(stream int) (r status.Stream) {
-	w.Report(w.now, stream, w.end, &r)
+	report.AddStream(&r, w.now, w.Streams[stream], w.end)
 	return r
 }
 
@@ -136,7 +138,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	w.write("a")
 	for attempt := int32(1); attempt < 80; attempt++ {
 		w.must(work.Nack, w.expect(0, attempt), work.Applied)
-		wait, least := w.Due().Sub(w.now), min(time.Second<<min(attempt-1, 10), 48*time.Second)
+		wait, least := time.Unix(0, w.due).Sub(w.now), min(time.Second<<min(attempt-1, 10), 48*time.Second)
 		if wait < least || wait > least*5/4 {
 			t.Fatalf("after attempt %d the backoff is %v, want %v and up to a quarter more", attempt, wait, least)
 		}
@@ -234,7 +236,7 @@ func TestFloodIsParkedAndReadOnceMore(t *testing.T) {
 	w.handOver()
 	w.write("other")
 	w.must(work.Ack, w.expect(flood+1, 1), work.Applied)
-	if backlog := w.report(0).Backlog; backlog != flood || w.buffer.Used() > w.cfg.Limit {
+	if backlog := w.report(0).Backlog; backlog != flood || w.buffer.Used() > w.limit {
 		t.Fatalf("backlog %d of %d, in %d bytes", backlog, flood, w.buffer.Used())
 	}
 	w.must(work.Ack, first, work.Applied)
@@ -254,7 +256,7 @@ func TestIdleStreamOfManyKeysHoldsUpNoOther(t *testing.T) {
 	w.write("a")
 	w.must(work.Ack, w.expect(keys, 1), work.Applied)
 	w.handOver()
-	if w.pump(); w.report(1).Backlog != keys || w.buffer.Used() > w.cfg.Limit {
+	if w.pump(); w.report(1).Backlog != keys || w.buffer.Used() > w.limit {
 		t.Fatalf("backlog %d of %d, in %d bytes", w.report(1).Backlog, keys, w.buffer.Used())
 	}
 	if got := w.drain(1, 2*keys); len(got) != keys || w.reread > keys*12/10 {
@@ -278,7 +280,7 @@ func TestNewKeyPassesTenThousandBlockedOnesAndAFlood(t *testing.T) {
 		w.must(work.Nack, id, work.Applied)
 	}
 	w.write(strings.Repeat("flood ", 1000) + "new")
-	if got := w.drain(0, 2); !slices.Contains(got, w.end-1) || w.buffer.Used() > w.cfg.Limit+2<<20 {
+	if got := w.drain(0, 2); !slices.Contains(got, w.end-1) || w.buffer.Used() > w.limit+2<<20 {
 		t.Errorf("got %v and not %d, in %d bytes", got, w.end-1, w.buffer.Used())
 	}
 }
@@ -306,14 +308,14 @@ func TestDeletedRecordsAreCountedAndALeasedOneWaitsForItsAck(t *testing.T) {
 	w.handOver()
 	w.log = w.log[3:]
 	w.Deleted(3)
-	if lost := w.TakeLosses(); lost.Offsets != 2 {
+	if lost := w.losses(); lost.Offsets != 2 {
 		t.Errorf("lost %+v, want 2 offsets", lost)
 	}
 	if got := w.drain(0, 9); len(got) != 2 {
 		t.Errorf("got %v, want offsets 3 and 4", got)
 	}
 	w.must(work.Ack, leased, work.Applied)
-	if lost := w.TakeLosses(); lost.Offsets != 0 || !w.Idle() {
+	if lost := w.losses(); lost.Offsets != 0 || !w.Idle() {
 		t.Errorf("lost %+v; idle: %v", lost, w.Idle())
 	}
 }
@@ -325,7 +327,7 @@ func TestCompactedTaskIsReportedOnceAReadPassesIt(t *testing.T) {
 	w.handOver()
 	w.log = w.log[1:]
 	w.expect(1, 1)
-	if lost := w.TakeLosses(); lost.Offsets != 1 {
+	if lost := w.losses(); lost.Offsets != 1 {
 		t.Errorf("lost %+v, want 1 offset", lost)
 	}
 }
@@ -335,7 +337,7 @@ func TestOldIDCannotFinishTheRecordThatTookItsOffset(t *testing.T) {
 	w.write("a a")
 	w.must(work.Ack, w.expect(0, 1), work.Applied)
 	old := w.expect(1, 1)
-	if lost := w.Truncate(1); lost != 1 {
+	if lost := w.Partition.Truncate(1); lost != 1 {
 		t.Errorf("lost %d tasks, want 1", lost)
 	}
 	w.log, w.end = w.log[:1], 1
@@ -354,7 +356,7 @@ func TestChangedPatternsMoveAndDropTasks(t *testing.T) {
 	w.cfg.Patterns++
 	w.route = func(key []byte) int { return map[string]int{"moved": 1, "dropped": -1}[string(key)] }
 	w.restart()
-	if got := w.drain(1, 9); len(got) != 0 || w.TakeLosses().Unmatched != 2 {
+	if got := w.drain(1, 9); len(got) != 0 || w.losses().Unmatched != 2 {
 		t.Fatalf("got %v while offset 0 runs, or the dropped tasks were not counted", got)
 	}
 	w.must(work.Ack, running, work.Applied)
@@ -367,12 +369,12 @@ func TestOperatorRetriesAndSkips(t *testing.T) {
 	w := newWorld(t, 64<<10, usual)
 	w.write(strings.Repeat("a ", 3000))
 	w.must(work.Nack, w.expect(0, 1), work.Applied)
-	if k := w.Keys(w.now, 0, nil, 5); len(k) != 1 || k[0].Waiting != status.WaitBackoff || k[0].Reason != "failed" || k[0].Backlog != 3000 {
+	if k := report.Keys(w.now, w.Streams[0], nil, 5); len(k) != 1 || k[0].Waiting != status.WaitBackoff || k[0].Reason != "failed" || k[0].Backlog != 3000 {
 		t.Fatalf("keys: %+v", k)
 	}
 	w.Retry(&status.Selection{Key: []byte("a")})
 	running := w.expect(0, 2)
-	if _, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 100}, 0); !errors.Is(err, ErrTooDeep) {
+	if _, err := w.Ledger.Skip(&status.Selection{One: true, Offset: 100}, 0); !errors.Is(err, ledger.ErrTooDeep) {
 		t.Errorf("skipping a task far down: %v", err)
 	}
 	before := status.Selection{Key: []byte("a"), Before: time.UnixMilli(w.log[2990].Timestamp)}

@@ -1,4 +1,4 @@
-package ledger
+package ledger_test
 
 import (
 	"cmp"
@@ -16,6 +16,8 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/report"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -33,6 +35,8 @@ func TestScripts(t *testing.T) {
 				d.Fatalf(t, "unknown command %q", d.Cmd)
 			}
 			run(s)
+			s.effects()
+			s.audit()
 			s.line.done()
 			return cmp.Or(strings.Join(s.out, "\n"), "ok")
 		})
@@ -96,7 +100,7 @@ func (s *script) setStreams(lines string) {
 		a.check(err)
 		s.streamNames = append(s.streamNames, name)
 		patterns = append(patterns, strings.Split(a.text("keys", "*"), ","))
-		s.cfg.Streams = append(s.cfg.Streams, Policy{
+		s.cfg.Streams = append(s.cfg.Streams, ledger.Policy{
 			Lease: a.duration("lease", time.Minute), MaxRun: a.duration("max-run", 0),
 			Backoff: a.duration("backoff", 10*time.Second), MaxBackoff: a.duration("max-backoff", time.Hour),
 			Concurrency: int(a.number("concurrency", 1)), MaxAttempts: int(a.number("max-attempts", 3)),
@@ -163,23 +167,23 @@ func (s *script) compactRecord() {
 }
 
 // wanted is the pull that the command's arguments describe.
-func (s *script) wanted() *Pull {
+func (s *script) wanted() *pull {
 	name := s.line.text("stream", s.streamNames[0])
-	p := &Pull{Stream: slices.Index(s.streamNames, name), Key: s.line.key(), Lease: s.line.duration("lease", 0)}
-	if p.Stream < 0 {
+	p := &pull{ledger.Pull{Key: s.line.key(), Lease: s.line.duration("lease", 0)}, slices.Index(s.streamNames, name)}
+	if p.stream < 0 {
 		s.line.check(fmt.Errorf("unknown stream %q", name))
 	}
 	return p
 }
 
 // next takes a task as a pull that waits for all reads would.
-func (s *script) next(p *Pull) (Grant, bool) {
+func (s *script) next(p *pull) (ledger.Grant, bool) {
 	s.pump()
-	if g, ok := s.Take(s.now, p); ok {
+	if g, ok := s.takeBy(p); ok {
 		return g, true
 	}
 	s.pump() // a pull that finds nothing may start a read
-	return s.Take(s.now, p)
+	return s.takeBy(p)
 }
 
 func (s *script) pull() {
@@ -256,7 +260,7 @@ func (s *script) settle(verb work.Verb) {
 		if err != nil || n < 1 || n > len(s.ids) {
 			s.line.check(fmt.Errorf("no pull has given the lease %q", name))
 		}
-		answer, _ := s.Settle(s.now, s.ids[n-1], &call)
+		answer := s.Settle(s.now, s.ids[n-1], &call)
 		if answer.Lease > 0 {
 			s.printf("%s: %s, for %v", name, verdicts[answer.Verdict], answer.Lease)
 		} else {
@@ -317,8 +321,7 @@ var states = map[checkpoint.State]string{checkpoint.Ready: "ready", checkpoint.R
 
 func (s *script) printStatus() {
 	for i, name := range s.streamNames {
-		var r status.Stream
-		s.Report(s.now, i, s.end, &r)
+		r := s.report(i)
 		line := fmt.Sprintf("%s: backlog %d, running %d, retrying %d", name, r.Backlog, r.Running, r.Retrying)
 		if r.Parked > 0 {
 			line += ", some parked"
@@ -329,7 +332,7 @@ func (s *script) printStatus() {
 
 func (s *script) printKeys() {
 	for i := range s.streamNames {
-		for _, k := range s.Keys(s.now, i, nil, fewKeys) {
+		for _, k := range report.Keys(s.now, s.Streams[i], nil, fewKeys) {
 			line := fmt.Sprintf("key %s: backlog %d from offset %d, %s", keyName(k.Key), k.Backlog, k.Offset, k.Waiting)
 			if k.Reason != "" {
 				line += fmt.Sprintf(", reason %q", k.Reason)

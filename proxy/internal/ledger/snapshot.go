@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -8,45 +10,55 @@ import (
 
 // Snapshot describes the unfinished work exactly. Fit it before committing.
 func (l *Ledger) Snapshot() checkpoint.Checkpoint {
-	c := checkpoint.Checkpoint{Topic: l.topic, Epoch: l.epoch, Frontier: l.frontier, Spanned: l.spanned, Patterns: l.buffer.cfg.Patterns}
-	l.forgetSkips()
-	if l.unsorted > 0 {
+	c := checkpoint.Checkpoint{Topic: l.topic, Epoch: l.Epoch, Frontier: l.Frontier, Spanned: l.Spanned, Patterns: l.book.cfg.Patterns}
+	if l.Unsorted > 0 {
 		c.Patterns = 0 // the next owner must sort them too
 	}
-	for _, s := range l.streams {
-		l.widen(s)
-		tail := l.unlisted(s)
-		for _, n := range s.window {
-			for o := n.first; o != nil; o = o.next {
-				e := checkpoint.Entry{Stream: s.index, Hash: n.hash, Offset: o.offset, State: o.state, Attempts: o.attempts}
-				if o.state == checkpoint.Leased {
-					e.Lease = o.lease
-				}
-				if o.state == checkpoint.Retrying {
-					e.RetryAt = (o.due + int64(time.Second) - 1) / int64(time.Second)
-				}
-				c.Entries = append(c.Entries, e)
+	for _, s := range l.Streams {
+		for n := range s.Window.All() {
+			for o := n.First; o != nil; o = o.Next {
+				c.Entries = append(c.Entries, o.entry())
 			}
-			if next := n.unstarted(); next != none && next < tail {
+			if !n.Waiting.Empty() {
 				c.Entries = append(c.Entries, checkpoint.Entry{
-					Stream: s.index, Hash: n.hash, Offset: next, State: checkpoint.Tail, Backlog: n.waiting(),
+					Stream: s.Index, Hash: n.Hash, Offset: n.Waiting.Next(), State: checkpoint.Tail, Backlog: n.Waiting.Count(),
 				})
 			}
 		}
-		if tail >= l.frontier {
-			tail = none
-		}
-		c.Streams = append(c.Streams, checkpoint.Stream{Tail: tail, Backlog: s.backlog(), Matched: s.matched, Untouched: s.untouched})
+		c.Streams = append(c.Streams, checkpoint.Stream{Tail: s.Rest.Next(), Backlog: s.Backlog(), Matched: s.Matched, Untouched: s.untouched})
 	}
 	return c
 }
 
+func (o *Task) entry() checkpoint.Entry {
+	e := checkpoint.Entry{Stream: o.Lane.Stream.Index, Hash: o.Lane.Hash, Offset: o.Offset, State: o.State, Attempts: o.Attempts}
+	if o.State == checkpoint.Leased {
+		e.Lease = o.lease
+	}
+	if o.State == checkpoint.Retrying {
+		e.RetryAt = (o.Due + int64(time.Second) - 1) / int64(time.Second)
+	}
+	return e
+}
+
 // Replay is about how many finished tasks a restart from a fitted snapshot would repeat.
 func (l *Ledger) Replay(c *checkpoint.Checkpoint) (tasks int64) {
-	low := c.Offset()
-	for _, s := range l.streams {
-		tasks += s.finished.from(c.From(s.index))
-		s.finished.forget(low)
+	for _, s := range l.Streams {
+		tasks += s.finished.From(c.From(s.Index))
 	}
 	return tasks
+}
+
+// Committed notes that Kafka has a checkpoint, and forgets what no longer matters.
+func (l *Ledger) Committed(c *checkpoint.Checkpoint) {
+	low := c.Offset()
+	for _, s := range l.Streams {
+		s.finished.Forget(low)
+	}
+	maps.DeleteFunc(l.skips, func(hash uint64, rule *skipRule) bool {
+		return !slices.ContainsFunc(l.Streams, func(s *Stream) bool {
+			n := s.Lane(hash)
+			return s.Horizon() < rule.end || n != nil && n.skip == rule
+		})
+	})
 }

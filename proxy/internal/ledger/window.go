@@ -1,5 +1,7 @@
 package ledger
 
+import "github.com/keyfan/keyfan/proxy/internal/block"
+
 const (
 	// windowLanes is how many lanes of a partition take turns at once. One
 	// checkpoint of the usual size lists that many.
@@ -8,51 +10,68 @@ const (
 	minReady = 8
 )
 
-func (s *stream) setInWindow(n *lane, in bool) {
-	switch {
-	case in == (n.windowPlace != 0):
-	case in:
-		s.window = append(s.window, n)
-		n.windowPlace = int32(len(s.window))
-	default:
-		last := len(s.window) - 1
-		moved := s.window[last]
-		s.window[n.windowPlace-1], moved.windowPlace = moved, n.windowPlace
-		s.window[last], n.windowPlace = nil, 0
-		s.window = tight(s.window[:last])
+// Horizon is the offset (inclusive) from which the stream's tasks are in its rest or unscanned.
+func (s *Stream) Horizon() int64 {
+	if s.Rest.Empty() {
+		return s.Ledger.Frontier
+	}
+	return s.Rest.Next()
+}
+
+// Unread is the offset (inclusive) from which the stream may have tasks that have no lane.
+func (s *Stream) Unread() int64 {
+	if s.Rest.Parked() {
+		return s.Rest.Tail()
+	}
+	return s.Ledger.Frontier
+}
+
+// WantsLanes reports whether the window would take in another lane.
+func (s *Stream) WantsLanes() bool {
+	return s.Ledger.inWindow < windowLanes || s.ready.Len() < minReady
+}
+
+// admits reports whether the horizon may pass a task of a lane, or with nil of a new one.
+func (s *Stream) admits(n *Lane) bool { return n != nil && n.inWindow.In() || s.WantsLanes() }
+
+// widen moves the horizons up as far as the window allows, this stream's first.
+// It ends every verb that may have made room.
+func (s *Stream) widen() {
+	s.fill()
+	s.Ledger.widen()
+}
+
+func (l *Ledger) widen() {
+	for _, s := range l.Streams {
+		s.fill()
 	}
 }
 
-// roomy reports whether a stream's window should take in another lane.
-func (l *Ledger) roomy(s *stream) bool {
-	listed := 0
-	for _, each := range l.streams {
-		listed += len(each.window)
+func (s *Stream) fill() {
+	if s.WantsLanes() {
+		s.reach(block.None)
 	}
-	return listed < windowLanes || s.ready.len < minReady
 }
 
-// widen moves the horizon over the lanes with the oldest work while there is room.
-func (l *Ledger) widen(s *stream) {
-	for s.beyond.Len() > 0 && l.roomy(s) {
-		l.reach(s, s.beyond.items[0].beyondAt)
+// reach moves the horizon past an offset whatever the window's size, and then as
+// far as the window allows. It stops at the first parked task.
+func (s *Stream) reach(offset int64) {
+	for s.Rest.Len() > 0 {
+		t := s.Rest.First()
+		n := s.lanes.Get(t.Hash())
+		if t.Offset() > offset && !s.admits(n) {
+			return
+		}
+		n.Later--
+		n.Waiting.Adopt(s.Rest.Pop())
+		n.arrived()
 	}
-	l.thirsty = l.thirsty || s.tail != none && s.beyond.Len() == 0 && l.roomy(s)
 }
 
-// reach moves the horizon past an offset, and on to the next lane's work.
-func (l *Ledger) reach(s *stream, offset int64) {
-	s.horizon = max(s.horizon, offset+1)
-	for s.beyond.below(s.horizon) {
-		l.update(s.beyond.items[0])
+// arrived follows each new waiting task.
+func (n *Lane) arrived() {
+	if rule := n.Stream.Ledger.skips[n.Hash]; rule != nil && rule.key == string(n.Key) {
+		n.skip = rule
 	}
-	s.horizon = max(s.horizon, l.unlisted(s))
-}
-
-// unlisted is the offset from which all of a stream is unstarted.
-func (l *Ledger) unlisted(s *stream) int64 {
-	if s.beyond.Len() > 0 {
-		return s.beyond.items[0].beyondAt
-	}
-	return l.position(s)
+	n.update()
 }

@@ -1,4 +1,4 @@
-package ledger
+package ledger_test
 
 import (
 	"math"
@@ -9,21 +9,29 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
+	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// world is one partition's log, and a ledger that reads it as a sidecar would.
+// world is one partition's log, and a ledger with its buffer, which read it as a sidecar would.
 type world struct {
 	testing.TB
-	cfg    Config
+	cfg    ledger.Config
 	route  func(key []byte) int
 	now    time.Time
 	log    []batch.Record
 	start  int64 // retention has deleted everything below
 	end    int64
-	buffer *Buffer
-	*Ledger
+	limit  int64
+	buffer *buffer.Buffer
+	*buffer.Partition
+	*ledger.Ledger
+
+	unsaved bool // as the effects have said
+	lost    ledger.Losses
+	due     int64
 
 	metadataLimit int
 	offset        int64 // the last commit
@@ -33,12 +41,12 @@ type world struct {
 	cutTasks      int64 // unfinished tasks that the ledger lost to cuts and losses has yet to return
 }
 
-var usual = Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
+var usual = ledger.Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
 
-func newWorld(t testing.TB, limit int64, streams ...Policy) *world {
+func newWorld(t testing.TB, limit int64, streams ...ledger.Policy) *world {
 	w := &world{
-		TB: t, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096, cut: math.MaxInt64,
-		cfg:   Config{Streams: streams, Patterns: 1, Limit: limit, Rand: rand.New(rand.NewPCG(1, 2))},
+		TB: t, limit: limit, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096, cut: math.MaxInt64,
+		cfg:   ledger.Config{Streams: streams, Patterns: 1, Rand: rand.New(rand.NewPCG(1, 2))},
 		route: func([]byte) int { return 0 },
 	}
 	w.metadata = (&checkpoint.Checkpoint{Patterns: 1, Epoch: -1}).Encode()
@@ -79,6 +87,7 @@ func (w *world) outOfRange(from int64) bool {
 		return false
 	}
 	w.Deleted(w.start)
+	w.effects()
 	return true
 }
 
@@ -93,16 +102,27 @@ func (w *world) truncate(from int64) {
 
 // verify tells the ledger of a cut if it has scanned past it.
 func (w *world) verify(cut int64) {
-	if frontier, _ := w.Frontier(); cut < frontier {
-		w.cutTasks += w.Truncate(cut)
+	if cut < w.Frontier {
+		w.cutTasks += w.Partition.Truncate(cut)
+		w.effects()
 	}
 }
 
 // losses returns what the sidecar would have counted as lost since the last call.
-func (w *world) losses() Losses {
-	lost := w.TakeLosses()
-	lost.Offsets, w.cutTasks = lost.Offsets+w.cutTasks, 0
+func (w *world) losses() ledger.Losses {
+	w.effects()
+	lost := w.lost
+	lost.Offsets += w.cutTasks
+	w.lost, w.cutTasks = ledger.Losses{}, 0
 	return lost
+}
+
+// effects does what the dispatcher does after each call.
+func (w *world) effects() {
+	e := w.Effects(w.Review)
+	w.unsaved, w.due = w.unsaved || e.Unsaved, e.Due
+	w.lost.Offsets += e.Losses.Offsets
+	w.lost.Unmatched += e.Losses.Unmatched
 }
 
 // chunk reads up to n records from an offset.
@@ -124,24 +144,22 @@ func (w *world) chunk(from int64, n int, unmatched bool) batch.Chunk {
 
 // scan reads up to n new records. If hungry, it makes room as a waiting pull would.
 func (w *world) scan(n int, hungry bool) {
-	if w.outOfRange(w.frontier) {
+	if w.outOfRange(w.Frontier) {
 		return
 	}
-	c := w.chunk(w.frontier, n, false)
-	for shedAt := none; !w.Append(c, false) && hungry; shedAt = w.frontier {
-		if w.frontier == shedAt {
-			w.Append(c, true)
-			return
-		}
-		w.buffer.Shed()
+	for c := w.chunk(w.Frontier, n, false); !w.Append(c) && hungry; {
+		w.effects()
+		w.MakeRoom(w.now, buffer.Workers{Starving: true})
 	}
+	w.effects()
 }
 
 // catchUp does catch-up reads of n records each until none is due.
 func (w *world) catchUp(n int) {
-	for passes := 0; w.Thirsty(); passes++ {
-		read, ok := w.BeginPass()
-		if !ok {
+	w.effects()
+	for passes := 0; w.WantsRead(); passes++ {
+		read, ok := w.BeginRead()
+		if w.effects(); !ok {
 			return
 		}
 		if !w.outOfRange(read.From) {
@@ -149,37 +167,52 @@ func (w *world) catchUp(n int) {
 			w.reread += c.Scanned
 			w.Refill(c)
 		}
-		w.EndPass()
+		w.EndRead()
+		w.effects()
 		if passes > 100+2*len(w.log) {
-			w.Fatalf("the ledger asks for reads without end, such as %+v for %+v, with %d of %d bytes used", read, w.needs(), w.buffer.Used(), w.cfg.Limit)
+			w.Fatalf("the ledger asks for reads without end, such as %+v, with %d of %d bytes used", read, w.buffer.Used(), w.limit)
 		}
 	}
 }
 
 // pump reads all that a sidecar with a waiting pull would.
 func (w *world) pump() {
-	for w.catchUp(500); w.frontier < w.end && w.WantsScan(); w.catchUp(500) {
+	for w.catchUp(500); w.Frontier < w.end && w.WantsScan(); w.catchUp(500) {
 		w.scan(500, true)
 	}
 }
 
 func (w *world) take(stream int) (work.ID, bool) {
-	g, ok := w.Take(w.now, &Pull{Stream: stream, Holder: "pod"})
+	g, ok := w.takeBy(&pull{stream: stream})
 	return idOf(g), ok
 }
 
-func idOf(g Grant) work.ID {
+type pull struct {
+	ledger.Pull
+	stream int
+}
+
+func (w *world) takeBy(p *pull) (ledger.Grant, bool) {
+	defer w.effects()
+	if p.Gate == nil {
+		p.Gate = w.buffer.Gate
+	}
+	return w.Streams[p.stream].Take(w.now, &p.Pull)
+}
+
+func idOf(g ledger.Grant) work.ID {
 	return work.ID{Offset: g.Offset, KeyHash: g.Hash, Attempt: g.Attempt, Nonce: g.Nonce}
 }
 
 func (w *world) say(verb work.Verb, id work.ID) work.Verdict {
-	answer, _ := w.Settle(w.now, id, &work.Settle{Verb: verb, Reason: "failed"})
-	return answer.Verdict
+	defer w.effects()
+	return w.Settle(w.now, id, &work.Settle{Verb: verb, Reason: "failed"}).Verdict
 }
 
 func (w *world) wait(d time.Duration) {
 	w.now = w.now.Add(d)
 	w.Tick(w.now)
+	w.effects()
 }
 
 // commit reports whether the checkpoint was stored whole.
@@ -187,6 +220,7 @@ func (w *world) commit() (exact bool, replay int64) {
 	snapshot := w.Snapshot()
 	fitted, metadata := snapshot.Fit(w.metadataLimit)
 	w.offset, w.metadata, w.cut = fitted.Offset(), metadata, math.MaxInt64
+	defer w.Committed(&fitted)
 	return len(fitted.Entries) == len(snapshot.Entries) && fitted.Frontier == snapshot.Frontier && metadata != "", w.Replay(&fitted)
 }
 
@@ -198,48 +232,16 @@ func (w *world) restart() {
 	} else if err != nil {
 		w.Fatalf("the checkpoint %q does not open: %v", w.metadata, err)
 	}
-	w.buffer = NewBuffer(w.cfg)
-	w.Ledger = w.buffer.Restore(w.now, &c)
+	w.buffer = buffer.New(w.cfg, w.limit)
+	w.Partition = w.buffer.Open(w.now, &c)
+	w.Ledger = w.Partition.Ledger
+	w.effects()
 	w.verify(w.cut)
 }
 
-// audit compares what the ledger has counted with what it holds.
 func (w *world) audit() {
 	w.Helper()
-	var total int64
-	for _, s := range w.streams {
-		var bytes int64
-		running, ready, unleased := 0, 0, int64(0)
-		for _, n := range s.lanes {
-			bytes += laneCost + int64(len(n.key)+len(n.gaps)*gapCost)
-			for i := range n.queue {
-				bytes += n.queue[i].cost()
-			}
-			for o := n.first; o != nil; o = o.next {
-				bytes += openCost + o.cost() + int64(len(o.reason))
-				if o.state == checkpoint.Leased {
-					running++
-				} else {
-					unleased++
-				}
-			}
-			if _, may, loaded := n.turn(); may && loaded {
-				ready++
-			}
-			if n.windowPlace == 0 && n.beyondPlace == 0 {
-				w.Fatalf("lane %q is neither in the window nor beyond it", n.key)
-			}
-		}
-		if bytes != s.bytes || running != s.running || ready != s.ready.len {
-			w.Fatalf("stream %d counts %d bytes, %d running, %d ready; it holds %d, %d, %d",
-				s.index, s.bytes, s.running, s.ready.len, bytes, running, ready)
-		}
-		if unleased != w.buffer.unleased[s.index] {
-			w.Fatalf("stream %d counts %d open tasks that do not run, and has %d", s.index, w.buffer.unleased[s.index], unleased)
-		}
-		total += bytes
-	}
-	if total != w.buffer.Used() {
-		w.Fatalf("the buffer counts %d bytes and holds %d", w.buffer.Used(), total)
+	if err := w.Audit(); err != nil {
+		w.Fatal(err)
 	}
 }

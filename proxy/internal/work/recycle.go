@@ -2,34 +2,23 @@ package work
 
 import "sync"
 
-// Lists of tasks would be most of a busy sidecar's garbage, so they are reused.
-const shortList, longList = 16, 1024
+// Lists of tasks are a large part of a busy sidecar's garbage, so long ones are reused.
+const shortList, longList = 16, 512
 
-var (
-	shortLists = sync.Pool{New: func() any { return new([shortList]Task) }}
-	longLists  = sync.Pool{New: func() any { return new([longList]Task) }}
-)
+var longLists = sync.Pool{New: func() any { return new([longList]Task) }}
 
-// Append is append, into recycled memory. Begin with nil.
+// Append is append, into recycled memory once the list is long.
 func Append(tasks []Task, t Task) []Task {
-	switch len(tasks) {
-	case 0:
-		tasks = shortLists.Get().(*[shortList]Task)[:0]
-	case shortList:
-		short := tasks
-		tasks = append(longLists.Get().(*[longList]Task)[:0], short...)
-		Recycle(short)
+	if len(tasks) == shortList {
+		list, _ := longLists.Get().(*[longList]Task)
+		tasks = append(list[:0], tasks...)
 	}
 	return append(tasks, t)
 }
 
 // Recycle gives up a list that a pull returned. It must not be used again.
 func Recycle(tasks []Task) {
-	switch cap(tasks) {
-	case shortList:
-		clear(tasks)
-		shortLists.Put((*[shortList]Task)(tasks[:shortList]))
-	case longList:
+	if cap(tasks) == longList {
 		clear(tasks)
 		longLists.Put((*[longList]Task)(tasks[:longList]))
 	}

@@ -3,7 +3,6 @@ package worktest
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +17,6 @@ type Sidecar struct {
 	OnPull   func(context.Context, work.Pull) ([]work.Task, error)
 	OnSettle func(context.Context, work.Settle) ([]work.ID, error)
 	OnStatus func() status.Group // its first member is Self
-	// Waits makes each pull a waiting one, which OnPull then ends.
-	Waits bool
 
 	draining atomic.Bool
 	mu       sync.Mutex
@@ -52,20 +49,12 @@ func (s *Sidecar) record(call any) {
 }
 
 // Pull implements work.Sidecar.
-func (s *Sidecar) Pull(ctx context.Context, p work.Pull) (work.Pulled, error) {
+func (s *Sidecar) Pull(ctx context.Context, p work.Pull) ([]work.Task, bool, error) {
 	if draining := s.draining.Load(); draining || s.OnPull == nil {
-		return work.Pulled{Draining: draining}, nil
-	}
-	if s.Waits {
-		return work.Pulled{Wait: func(done func(work.Pulled, error)) {
-			go func() {
-				tasks, err := s.OnPull(ctx, p)
-				done(work.Pulled{Tasks: tasks}, err)
-			}()
-		}}, nil
+		return nil, draining, nil
 	}
 	tasks, err := s.OnPull(ctx, p)
-	return work.Pulled{Tasks: tasks}, err
+	return tasks, false, err
 }
 
 // Settle implements work.Sidecar.
@@ -73,7 +62,6 @@ func (s *Sidecar) Settle(ctx context.Context, r work.Settle) ([]work.ID, error) 
 	if s.OnSettle == nil {
 		return nil, nil
 	}
-	r.IDs = slices.Clone(r.IDs) // so that a test may keep them
 	return s.OnSettle(ctx, r)
 }
 

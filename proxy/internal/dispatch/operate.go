@@ -1,0 +1,52 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/work"
+)
+
+// Retry ends the backoff of the selected tasks.
+func (d *Dispatcher) Retry(_ context.Context, sel status.Selection) (status.Affected, error) {
+	return d.operate("retrying tasks now", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Retry(&sel), nil })
+}
+
+// Skip drops or dead-letters the selected tasks.
+func (d *Dispatcher) Skip(_ context.Context, sel status.Selection) (status.Affected, error) {
+	if sel.Dead && !d.cfg.DeadLetters {
+		return status.Affected{}, work.ErrNoDeadLetter
+	}
+	sel.Reason = cmp.Or(sel.Reason, "skipped by an operator")
+	return d.operate("skipping tasks", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Skip(&sel, p.end) })
+}
+
+func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Partition) (status.Affected, error)) (sum status.Affected, err error) {
+	now := d.lock()
+	defer d.unlock(now)
+	for p := range d.partitions.All() {
+		if sel.One && (p.Index != sel.Partition || sel.Topic != p.Topic && (sel.Topic != "" || p.Redriven)) {
+			continue
+		}
+		if p.frozen || !d.fresh(now) {
+			return sum, work.ErrUnavailable
+		}
+		done, err := apply(p)
+		if err != nil {
+			return sum, err
+		}
+		sum.Tasks, sum.Running, sum.Estimated = sum.Tasks+done.Tasks, sum.Running+done.Running, sum.Estimated || done.Estimated
+		if (done.Tasks > 0 || done.Estimated) && !sel.DryRun {
+			which := []any{"key", text.Key(sel.Key)}
+			if sel.One {
+				which = []any{"offset", sel.Offset}
+			}
+			p.Log.Warn(what+" at an operator's request", append(which, "tasks", done.Tasks, "dead", sel.Dead, "reason", sel.Reason)...)
+			wake.Signal(d.commitNow)
+		}
+	}
+	return sum, nil
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+)
+
+// oldest is a lane with its oldest task.
+type oldest struct {
+	lane              *ledger.Lane
+	offset, timestamp int64
+}
+
+// Keys describes the lanes of a stream that have the oldest work, up to limit.
+// key is nil for all.
+func Keys(now time.Time, s *ledger.Stream, key []byte, limit int) []status.Key {
+	hash := checkpoint.Hash(key)
+	var lanes []oldest
+	for n := range s.Window.All() {
+		if key == nil || n.Hash == hash {
+			offset, timestamp := first(n)
+			lanes = append(lanes, oldest{n, offset, timestamp})
+		}
+	}
+	most := limit
+	if key != nil {
+		most = min(limit, 1)
+	}
+	if key == nil || len(lanes) == 0 && s.Lane(hash) != nil {
+		lanes = append(lanes, beyondWindow(s, most, func(each uint64) bool { return key == nil || each == hash })...)
+	}
+	slices.SortFunc(lanes, func(a, b oldest) int { return cmp.Compare(a.offset, b.offset) })
+	keys := make([]status.Key, min(len(lanes), limit))
+	for i := range keys {
+		keys[i] = describe(now, lanes[i])
+	}
+	return keys
+}
+
+// beyondWindow finds the first lanes that have tasks only in the stream's rest.
+func beyondWindow(s *ledger.Stream, limit int, wanted func(hash uint64) bool) (lanes []oldest) {
+	seen := map[uint64]bool{}
+	for t := range s.Rest.All() {
+		if len(lanes) == limit {
+			break
+		}
+		if !wanted(t.Hash()) || seen[t.Hash()] {
+			continue
+		}
+		seen[t.Hash()] = true
+		if n := s.Lane(t.Hash()); n.First == nil && n.Waiting.Empty() {
+			lanes = append(lanes, oldest{n, t.Offset(), t.Timestamp()})
+		}
+	}
+	return lanes
+}
+
+func describe(now time.Time, each oldest) status.Key {
+	n := each.lane
+	k := status.Key{
+		Unread: !n.Named, Offset: each.offset, Age: age(now, each.timestamp), Running: int(n.Running),
+		Backlog:   n.Waiting.Count() + int64(len(n.Again)) + int64(n.Later+n.Running+n.Resting),
+		Estimated: n.Stream.Rest.Parked() || n.Waiting.Parked() && n.Stream.Waiting.Estimated,
+	}
+	if n.Named && n.Hash != checkpoint.NoKey {
+		k.Key = append([]byte{}, n.Key...)
+	}
+	var resting *ledger.Task
+	for o := n.First; o != nil; o = o.Next {
+		k.Reason = cmp.Or(k.Reason, o.Reason)
+		if o.State == checkpoint.Leased && o.Holder != "" && !slices.Contains(k.Holders, o.Holder) {
+			k.Holders = append(k.Holders, o.Holder)
+		}
+		if resting == nil && (o.State == checkpoint.Retrying || o.State == checkpoint.Dying) {
+			resting = o
+		}
+	}
+	if n.First != nil {
+		k.Attempt = int(n.First.Attempts)
+	}
+	idle := len(n.Again) == 0 && (n.Waiting.Empty() && n.Later == 0 || n.Resting >= ledger.MaxResting)
+	switch {
+	case n.Held():
+		k.Waiting = status.WaitLimited
+	case n.HasSlot() && !idle:
+		k.Waiting = status.WaitReady
+		if again, _ := n.Turn(); !n.Ready() && (again != nil || n.Waiting.Len() == 0 && n.Waiting.Parked()) {
+			k.Waiting = status.WaitLoading
+		}
+	case resting == nil || n.Running > 0 && !n.HasSlot():
+		k.Waiting = status.WaitRunning
+	case resting.State == checkpoint.Dying:
+		k.Waiting = status.WaitDeadLetter
+	default:
+		k.Waiting, k.RetryIn = status.WaitBackoff, max(time.Unix(0, resting.Due).Sub(now), 0)
+	}
+	return k
+}

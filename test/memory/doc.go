@@ -1,2 +1,0 @@
-// Package memory tests that the binary keeps to the memory bound of docs/guarantees.md.
-package memory
