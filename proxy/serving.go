@@ -4,20 +4,23 @@ import (
 	"context"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/relay"
 )
 
 // serving is the parts of a sidecar that face its workers and its peers.
 type serving struct {
-	relay *relay.Relay
+	budget *budget.Budget
+	relay  *relay.Relay
 }
 
 func (s *sidecar) openRelay() (err error) {
 	cfg := s.cfg
+	s.budget = budget.New(cfg.Buffer, s.dispatcher.SetBuffer)
 	s.relay, err = relay.New(relay.Config{
 		Local: described{s.dispatcher, s}, Group: cfg.Group, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Name: cfg.Name,
-		Brokers: cfg.Brokers, PeerListen: cfg.PeerListen, PeerAdvertise: cfg.PeerAdvertise,
+		Budget: s.budget, Brokers: cfg.Brokers, PeerListen: cfg.PeerListen, PeerAdvertise: cfg.PeerAdvertise,
 		SessionTimeout: cfg.SessionTimeout, HandOver: s.handOver, Log: cfg.Logger,
 	})
 	return err

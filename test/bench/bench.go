@@ -28,7 +28,7 @@ type bench struct {
 	groups   []string
 	names    int
 	report   report
-	peak     float64 // the highest of any keyfan run so far, in MiB
+	peaks    map[string]float64 // by keyfan binary, the highest of any run so far, in MiB
 }
 
 func newBench(ctx context.Context, o options, progress io.Writer) (*bench, error) {
@@ -36,7 +36,7 @@ func newBench(ctx context.Context, o options, progress io.Writer) (*bench, error
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{options: o, ctx: ctx, progress: progress, admin: kadm.NewClient(client), topics: map[shape]*topic{}}
+	b := &bench{options: o, ctx: ctx, progress: progress, admin: kadm.NewClient(client), topics: map[shape]*topic{}, peaks: map[string]float64{}}
 	if b.dir, err = os.MkdirTemp("", "keyfan-bench-"); err == nil {
 		err = b.build()
 	}
@@ -115,6 +115,13 @@ type contender struct {
 	with func(binary string) (sample, error)
 }
 
+// earlier ends the name of a contender that runs the binary of -before.
+const earlier = " (before)"
+
+func (b *bench) announce(work string) {
+	fmt.Fprintln(b.progress, time.Now().Format(time.TimeOnly), work)
+}
+
 // compare runs the contenders in turn, round after round, and returns each
 // one's medians by its name.
 func (b *bench) compare(work string, given ...contender) (map[string]sample, error) {
@@ -126,10 +133,10 @@ func (b *bench) compare(work string, given ...contender) (map[string]sample, err
 		}
 		contenders = append(contenders, contender{name: c.name, run: func() (sample, error) { return c.with(b.keyfan) }})
 		if b.before != "" {
-			contenders = append(contenders, contender{name: c.name + " (before)", run: func() (sample, error) { return c.with(b.before) }})
+			contenders = append(contenders, contender{name: c.name + earlier, run: func() (sample, error) { return c.with(b.before) }})
 		}
 	}
-	fmt.Fprintln(b.progress, time.Now().Format(time.TimeOnly), work)
+	b.announce(work)
 	samples := map[string][]sample{}
 	for round := range b.runs {
 		for _, c := range contenders {
@@ -146,6 +153,11 @@ func (b *bench) compare(work string, given ...contender) (map[string]sample, err
 	medians := map[string]sample{}
 	for _, c := range contenders {
 		medians[c.name] = b.report.measured(work, c.name, samples[c.name])
+	}
+	for _, c := range given {
+		if before, ok := medians[c.name+earlier]; ok {
+			b.report.changed(work, c.name, medians[c.name], before)
+		}
 	}
 	return medians, nil
 }

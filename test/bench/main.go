@@ -32,10 +32,15 @@ var rows = []row{
 	{"strict", (*bench).strictOrder},
 	{"latency", (*bench).latency},
 	{"idle", (*bench).idle},
+	{"quiet", (*bench).quietKeys},
+	{"waiting", (*bench).manyWaiting},
 	{"scale", (*bench).scaling},
 	{"sizes", (*bench).sizes},
 	{"memory", (*bench).memory}, // last, as it covers every run before it
 }
+
+// shortRun is what -short stands for.
+var shortRun = []string{"-rows=skip,lz4,zstd,snappy,deliver,quiet,waiting,memory", "-runs=7", "-no-clients"}
 
 type options struct {
 	brokers        string
@@ -54,12 +59,15 @@ func main() {
 	o := options{brokers: os.Getenv("KEYFAN_TEST_BROKERS")}
 	chosen := flag.String("rows", strings.Join(names, ","), "what to measure")
 	flag.IntVar(&o.runs, "runs", 9, "runs of each program; the slow clients get every other one")
-	flag.IntVar(&o.records, "records", 5_000_000, "records in the topic that is skipped; all other amounts follow from it")
+	flag.IntVar(&o.records, "records", usualRecords, "records in the topic that is skipped; all other amounts follow from it")
 	flag.StringVar(&o.keyfan, "keyfan", "", "the binary to measure, in place of a build of this tree")
-	flag.StringVar(&o.before, "before", "", "another keyfan binary to run in turn with it, to judge a change")
+	flag.StringVar(&o.before, "before", "", "another keyfan binary to run in turn with it; a table gives the ratios of their figures")
 	flag.BoolVar(&o.peersOff, "no-clients", false, "leave out the other clients where skipping is measured")
 	flag.StringVar(&o.chart, "chart", "", "write the cost of skipping to this SVG file")
-	flag.Parse()
+	short := flag.Bool("short", false, "about 10 minutes with -before: the defaults become "+strings.Join(shortRun, " "))
+	if flag.Parse(); *short {
+		_ = flag.CommandLine.Parse(slices.Concat(shortRun, os.Args[1:])) // it exits on an error
+	}
 	o.rows = strings.Split(*chosen, ",")
 
 	switch unknown := slices.IndexFunc(o.rows, func(name string) bool { return !slices.Contains(names, name) }); {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/keyfan/keyfan/test/procstat"
 )
 
 // longestRun ends a program that hangs.
@@ -78,22 +79,15 @@ func (p *process) cpu() (time.Duration, error) {
 	return time.Duration(t.Nano()), err
 }
 
-// sample measures the program from its start until now. The peak is not taken
-// from rusage, which counts the parent's memory before exec.
+// sample measures the program from its start until now.
 func (p *process) sample(records int) (sample, error) {
 	wall := time.Since(p.started)
 	cpu, err := p.cpu()
 	if err != nil {
 		return sample{}, err
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	if err != nil {
-		return sample{}, err
-	}
-	_, field, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(field, &kib)
-	return sample{cpu: float64(cpu) / float64(records), wall: wall.Seconds(), peak: kib / 1024}, err
+	peak, err := procstat.PeakMiB(p.cmd.Process.Pid)
+	return sample{cpu: float64(cpu) / float64(records), wall: wall.Seconds(), peak: peak}, err
 }
 
 func (b *bench) startPeer(program string, t *topic, records int) (*process, error) {

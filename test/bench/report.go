@@ -11,10 +11,10 @@ import (
 // noTarget is the limit of a figure that is only reported.
 var noTarget = math.Inf(1)
 
-// report is the rows of two Markdown tables, and the figures of the chart.
+// report is the rows of the Markdown tables, and the figures of the chart.
 type report struct {
-	targets, runs []string
-	skipping      []panel
+	targets, changes, runs []string
+	skipping               []panel
 }
 
 // measured records a program's runs, and returns their medians.
@@ -62,7 +62,31 @@ func (r *report) judge(work, detail string, value float64, relation string, limi
 	r.targets = append(r.targets, fmt.Sprintf("| %s | %s | %.3g%s | %s | %s |", work, detail, value, unit, target, verdict))
 }
 
+// mostChange is how many times the earlier binary's figure today's may be.
+const mostChange = 1.1
+
+// changed sets a program's figures beside those of the earlier binary.
+func (r *report) changed(work, program string, now, before sample) {
+	r.ratio(work, program, "CPU, ns a record", now.cpu, before.cpu)
+	r.ratio(work, program, "peak, MiB", now.peak, before.peak)
+}
+
+// ratio adds one figure of both binaries, unless it was not measured.
+func (r *report) ratio(work, program, figure string, now, before float64) {
+	if before == 0 {
+		return
+	}
+	verdict := ""
+	if now/before > mostChange {
+		verdict = "**worse**"
+	}
+	r.changes = append(r.changes, fmt.Sprintf("| %s | %s | %s | %.0f | %.0f | %.2f× | %s |", work, program, figure, now, before, now/before, verdict))
+}
+
 func (r *report) print(w io.Writer) {
 	fmt.Fprintf(w, "| Work | Measured | Result | Target | |\n|---|---|--:|--:|---|\n%s\n\n", strings.Join(r.targets, "\n"))
+	if len(r.changes) > 0 {
+		fmt.Fprintf(w, "| Work | Program | Figure | Now | Before | Ratio | |\n|---|---|---|--:|--:|--:|---|\n%s\n\n", strings.Join(r.changes, "\n"))
+	}
 	fmt.Fprintf(w, "| Work | Program | CPU, ns a record | Range | Wall, s | Peak, MiB |\n|---|---|--:|--:|--:|--:|\n%s\n", strings.Join(r.runs, "\n"))
 }

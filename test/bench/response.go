@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/test/bench/peers/peer"
 )
 
@@ -191,16 +192,30 @@ func (s sample) with(delays []time.Duration) sample {
 
 // idleWorker pulls until the sidecar stops, and acks nothing.
 func (s *sidecar) idleWorker() {
-	go func() {
-		w := newWorker(s.socket)
-		defer w.close()
-		for err := error(nil); err == nil && s.ctx.Err() == nil; {
-			_, err = w.call("POST", "/v1/pull", []byte(`{"max":500}`))
-		}
-	}()
+	go func() { _ = s.keepPulling(newWorker(s.socket), []byte(`{"max":500}`)) }()
 }
 
-// idle measures one sidecar in successive spans, after one that lets it settle.
+// keepPulling repeats a pull until it fails, as it does when the sidecar stops.
+func (s *sidecar) keepPulling(w *worker, body []byte) (err error) {
+	defer w.close()
+	for err == nil && s.ctx.Err() == nil {
+		_, err = w.call("POST", "/v1/pull", body)
+	}
+	return err
+}
+
+// idling measures the sidecar for a while.
+func (s *sidecar) idling(d time.Duration) (sample, error) {
+	return s.during(1, func() error {
+		wake.After(s.ctx, d)
+		return s.ctx.Err()
+	})
+}
+
+// coreShare is the percentage of a core that a sample of idling took.
+func (s sample) coreShare() float64 { return 100 * time.Duration(s.cpu).Seconds() / s.wall }
+
+// idle measures one sidecar in successive periods, after one that lets it settle.
 func (b *bench) idle() (err error) {
 	t, err := b.topic(shape{partitions: 100, size: 200, codec: "none"})
 	if err != nil {
@@ -217,14 +232,10 @@ func (b *bench) idle() (err error) {
 	var shares []float64
 	var last sample
 	for range 1 + b.runs {
-		last, err = s.during(1, func() error {
-			time.Sleep(time.Duration(b.records) * time.Microsecond)
-			return s.ctx.Err()
-		})
-		if err != nil {
+		if last, err = s.idling(time.Duration(b.records) * time.Microsecond); err != nil {
 			return err
 		}
-		shares = append(shares, 100*time.Duration(last.cpu).Seconds()/last.wall)
+		shares = append(shares, last.coreShare())
 	}
 	const label = "Idle, 100 partitions and 100 waiting pulls"
 	b.report.atMost(label, "of a core", quantile(shares[1:], 0.5), 1, "%")

@@ -17,14 +17,14 @@ import (
 // sidecar is a running keyfan in a group of its own.
 type sidecar struct {
 	*process
-	socket string
+	binary, socket string
 }
 
 // startSidecar returns once the sidecar owns every partition.
 func (b *bench) startSidecar(binary string, t *topic, flags ...string) (*sidecar, error) {
 	group := b.name()
 	b.groups = append(b.groups, group)
-	s := &sidecar{socket: filepath.Join(b.dir, "keyfan.sock")}
+	s := &sidecar{binary: binary, socket: filepath.Join(b.dir, "keyfan.sock")}
 	var err error
 	s.process, err = b.start(binary, append([]string{"run", "--brokers", b.brokers, "--topic", t.name, "--group", group,
 		"--socket", s.socket, "--admin", "127.0.0.1:0", "--drain-timeout", "100ms"}, flags...)...)
@@ -65,7 +65,7 @@ func (s *sidecar) awaitScan(t *topic) error {
 // sample also counts toward the highest peak.
 func (b *bench) sample(s *sidecar, records int) (sample, error) {
 	result, err := s.sample(records)
-	b.peak = max(b.peak, result.peak)
+	b.peaks[s.binary] = max(b.peaks[s.binary], result.peak)
 	return result, err
 }
 

@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/dustin/go-humanize"
 )
 
 // The programs, as the report names them.
@@ -143,7 +141,7 @@ func (b *bench) scale(work string, base shape, on func(string, *topic) (contende
 		if err != nil {
 			return err
 		}
-		c, err := on(fmt.Sprintf("%s records, %s keys, %d partitions", humanize.Comma(int64(s.records)), humanize.Comma(int64(s.keys)), s.partitions), t)
+		c, err := on(fmt.Sprintf("%s records, %s keys, %d partitions", count(s.records), count(s.keys), s.partitions), t)
 		if err != nil {
 			return err
 		}
@@ -186,6 +184,9 @@ func (b *bench) sizes() error {
 	return nil
 }
 
+// memoryBound is the default buffer plus 64, in MiB.
+const memoryBound = 64 + 64
+
 // memory has a worker take one task of each key and finish none, while its next
 // pull waits. The sidecar fills its buffer, and parks the rest of the topic.
 func (b *bench) memory() error {
@@ -206,7 +207,10 @@ func (b *bench) memory() error {
 		return b.sample(s, t.records)
 	}})
 	if err == nil {
-		b.report.atMost("Memory, highest of all runs", "with a buffer of 64 MiB and batches of 64 KiB", b.peak, 64+64, " MiB")
+		b.report.atMost("Memory, highest of all runs", "with a buffer of 64 MiB and batches of 64 KiB", b.peaks[b.keyfan], memoryBound, " MiB")
+		if b.before != "" {
+			b.report.changed("Memory", "highest of all runs", sample{peak: b.peaks[b.keyfan]}, sample{peak: b.peaks[b.before]})
+		}
 	}
 	return err
 }

@@ -15,6 +15,9 @@ import (
 // leastRecords leaves every partition of every topic some records.
 const leastRecords = 30_000
 
+// usualRecords is the size that the targets are stated for.
+const usualRecords = 5_000_000
+
 // shape describes a topic's contents. The same shape gives the same records.
 type shape struct {
 	records, keys, partitions int

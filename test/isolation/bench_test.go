@@ -3,14 +3,12 @@
 package isolation
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/keyfan/keyfan/test/procstat"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -147,14 +145,10 @@ func (j jam) latency() time.Duration {
 
 // reportMemory reports the highest resident memory since the sidecar started.
 func reportMemory(b *testing.B, s *rig.Sidecar) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
+	peak, err := procstat.PeakMiB(s.PID())
 	check(b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	var peak int
-	_, err = fmt.Sscan(line, &peak)
-	check(b, err)
-	b.ReportMetric(float64(peak)/kib, "peak-MiB")
-	if peak*kib > full.buffer+maxOverhead {
-		b.Errorf("resident memory reached %d MiB", peak/kib)
+	b.ReportMetric(peak, "peak-MiB")
+	if int(peak*kib*kib) > full.buffer+maxOverhead {
+		b.Errorf("resident memory reached %.0f MiB", peak)
 	}
 }

@@ -20,7 +20,18 @@ func Binary(t testing.TB) string {
 	if path := os.Getenv("KEYFAN_TEST_BINARY"); path != "" {
 		return path
 	}
-	path, err := build()
+	return built(t, race)
+}
+
+// PlainBinary is a build of cmd/keyfan without the race detector, which multiplies its memory.
+func PlainBinary(t testing.TB) string {
+	t.Helper()
+	return built(t, false)
+}
+
+func built(t testing.TB, race bool) string {
+	t.Helper()
+	path, err := builds[race]()
 	if err != nil {
 		t.Fatalf("build cmd/keyfan: %v", err)
 	}
@@ -30,7 +41,13 @@ func Binary(t testing.TB) string {
 // packageDir is the folder of the package under test, read before a test can leave it.
 var packageDir, _ = os.Getwd()
 
-var build = sync.OnceValues(func() (string, error) {
+// builds are with the race detector, and without.
+var builds = map[bool]func() (string, error){
+	true:  sync.OnceValues(func() (string, error) { return build(true) }),
+	false: sync.OnceValues(func() (string, error) { return build(false) }),
+}
+
+func build(race bool) (string, error) {
 	list := exec.Command("go", "list", "-m", "-f", "{{.Dir}}")
 	list.Dir = packageDir
 	out, err := list.Output()
@@ -64,7 +81,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("%w\n%s", err, out)
 	}
 	return path, nil
-})
+}
 
 // openSources opens the module's folders. Go's test cache notes what a test
 // opens, so a change to any file in them runs the test again.

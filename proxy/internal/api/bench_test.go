@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sys/unix"
 
@@ -35,16 +34,17 @@ func benchTasks(n int) (tasks []work.Task, body string) {
 func BenchmarkTask(b *testing.B) {
 	tasks, text := benchTasks(500)
 	body := []byte(text)
-	var w jx.Writer
+	var c call
 	b.ReportAllocs()
 	start := cpuTime(b)
 	for b.Loop() {
-		r, err := parsePull(body)
+		r, err := parsePull(body, c.idRoom(body))
 		check(b, err)
-		w.Reset()
-		if writeTasks(&w, tasks, false) != len(r.ack) {
+		c.reply.begin()
+		if writeTasks(&c.reply, tasks, false, maxReply) != len(r.ack) {
 			b.Fatal("tasks were left out")
 		}
+		c.reply.end()
 	}
 	b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N*len(tasks)), "cpu-ns/task")
 }

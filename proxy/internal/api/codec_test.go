@@ -5,13 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"io"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
-
-	"github.com/go-faster/jx"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -38,13 +37,26 @@ func bytesOf(t *testing.T, object any, name string, alwaysBase64 bool) []byte {
 	return b
 }
 
+func encodeTasks(t *testing.T, tasks []work.Task, useBase64 bool) (text []byte, sent int) {
+	var b body
+	defer b.free()
+	b.begin()
+	sent = writeTasks(&b, tasks, useBase64, maxReply)
+	b.end()
+	text, err := io.ReadAll(&b)
+	check(t, err)
+	return text, sent
+}
+
+func recordBudget(tasks int) int { return work.Take{Max: tasks}.Within(maxReply).MaxBytes }
+
 // FuzzEveryByteSurvives has encoding/json read back what writeTasks wrote.
 func FuzzEveryByteSurvives(f *testing.F) {
 	all := make([]byte, 256)
 	for i := range all {
 		all[i] = byte(i)
 	}
-	for i, seed := range []string{"", string(all), string(all[:128]), `"\`, "é\u2028😀\ufeff\ufffd", "\xed\xa0\x80", "ab\xc3", strings.Repeat("\x00é", 300)} {
+	for i, seed := range []string{"", string(all), string(all[:128]), `"\`, "é\u2028😀\ufeff\ufffd", "\xed\xa0\x80", "ab\xc3", strings.Repeat("\x00é", 300), strings.Repeat(`a"é`, pageSize/3)} {
 		f.Add([]byte(seed), int64(i*i*i*i)*1e12-1, false)
 		f.Add([]byte(seed), int64(i)*333, true)
 	}
@@ -57,10 +69,9 @@ func FuzzEveryByteSurvives(f *testing.F) {
 			task.Headers, task.Timestamp = batch.AppendHeaders(nil, names, forms), ms+int64(i)*500
 			tasks = append(tasks, task)
 		}
-		var w jx.Writer
-		writeTasks(&w, tasks, useBase64)
+		text, _ := encodeTasks(t, tasks, useBase64)
 		var got []map[string]any
-		check(t, json.Unmarshal(w.Buf, &got))
+		check(t, json.Unmarshal(text, &got))
 		for i, task := range tasks {
 			have := [][]byte{bytesOf(t, got[i], "key", useBase64), bytesOf(t, got[i], "value", useBase64)}
 			for _, header := range got[i]["headers"].([]any) {
@@ -83,8 +94,8 @@ func FuzzRequests(f *testing.F) {
 	f.Add([]byte(withIDs(`{"ids":[$A,$B],"reason":"\ud83d\u0000","delay":1e1,"dead":false}`)))
 	f.Add([]byte(`{"key":null} `))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		pull, pullErr := parsePull(body)
-		nack, nackErr := parseSettle(work.Nack, body)
+		pull, pullErr := parsePull(body, nil)
+		nack, nackErr := parseSettle(work.Nack, body, nil)
 		for _, err := range []error{pullErr, nackErr} {
 			if r, ok := errors.AsType[*refusal](err); err != nil && (!ok || r.status != 400) {
 				t.Fatalf("not a 400: %v", err)
@@ -93,7 +104,7 @@ func FuzzRequests(f *testing.F) {
 				t.Fatalf("took %q, which is not JSON", body)
 			}
 		}
-		if pullErr == nil && (pull.Max < 1 || pull.Max > maxTasks || pull.Wait < 0 || pull.Wait > waitSpan.most || pull.Lease > leaseSpan.most) {
+		if pullErr == nil && (pull.Max < 1 || pull.Max > maxTasks || pull.Wait < 0 || pull.Wait > waitBounds.most || pull.Lease > leaseBounds.most) {
 			t.Fatalf("out of range: %+v", pull)
 		}
 		if nackErr == nil && (len(nack.Reason) > maxReason || !utf8.ValidString(nack.Reason)) {
@@ -109,9 +120,8 @@ func TestRecordsWithinTheBudgetFitOneReply(t *testing.T) {
 		for i := range tasks {
 			tasks[i] = worktest.Task(1<<40, nil, value)
 		}
-		var w jx.Writer
-		if sent := writeTasks(&w, tasks, false); sent != n || len(w.Buf) < maxReply*9/10 {
-			t.Errorf("%d of %d tasks made a reply of %d bytes", sent, n, len(w.Buf))
+		if text, sent := encodeTasks(t, tasks, false); sent != n || len(text) < maxReply*9/10 {
+			t.Errorf("%d of %d tasks made a reply of %d bytes", sent, n, len(text))
 		}
 	}
 }

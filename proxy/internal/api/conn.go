@@ -6,14 +6,13 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/go-faster/jx"
 	"golang.org/x/sys/unix"
 
-	"github.com/keyfan/keyfan/proxy/internal/work"
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 )
 
 // stream is what TCP and unix connections have in common.
@@ -25,27 +24,34 @@ type stream interface {
 }
 
 // conn is a worker's connection, with what fasthttp does not keep track of.
-// Only the goroutine that serves it touches its fields.
+// One goroutine at a time serves it, and only that one touches its fields.
 type conn struct {
 	stream
-	unix bool
+	listener *listener
 
 	// gone reports whether the worker has hung up. Any goroutine may call it.
 	gone func() bool
 
-	headSeen bool   // the first request's head has been read
-	head     []byte // what fasthttp has yet to read of it
+	headSeen bool    // the first request's head has been read
+	unread   []byte  // taken from the socket, and not yet by fasthttp
+	first    [1]byte // room for the byte that ends awaitByte
+	readErr  error   // what ended awaitByte instead
+
+	// With mayLeave, a read that would go to the socket ends fasthttp's use of the
+	// connection instead, and sets left.
+	mayLeave, left bool
 
 	reading, writing deadline
 
-	reply       *jx.Writer  // the body of the reply under way, or nil
-	granted     []work.Task // the tasks in that reply
+	call        *call         // nil between requests
+	share       *budget.Share // the memory of the call's reply
+	waiting     *waitingPull  // nil unless a pull waits
 	writeFailed bool
 	linger      bool // the worker may still be sending a request that was refused
 }
 
-func newConn(s stream, isUnix bool) *conn {
-	c := &conn{stream: s, unix: isUnix, headSeen: !isUnix}
+func newConn(s stream, l *listener, share *budget.Share) *conn {
+	c := &conn{stream: s, listener: l, share: share, headSeen: !l.unix}
 	raw, err := s.SyscallConn()
 	c.gone = func() bool { return err != nil || hungUp(raw) }
 	return c
@@ -61,26 +67,8 @@ func hungUp(raw syscall.RawConn) (gone bool) {
 	return gone || err != nil
 }
 
-// replies is shared, so that a connection that waits holds no large buffer.
-var replies = sync.Pool{New: func() any { return new(jx.Writer) }}
-
-// body returns an empty buffer that lasts until the reply is written.
-func (c *conn) body() *jx.Writer {
-	if c.reply == nil {
-		c.reply = replies.Get().(*jx.Writer)
-	}
-	c.reply.Buf = c.reply.Buf[:0]
-	return c.reply
-}
-
-// replied forgets the last reply.
-func (c *conn) replied() {
-	if c.reply != nil {
-		replies.Put(c.reply)
-	}
-	work.Recycle(c.granted)
-	c.reply, c.granted = nil, nil
-}
+// body returns an empty buffer for the reply.
+func (c *conn) body() *jx.Writer { return c.current().reply.begin() }
 
 // deadline puts off moving a timer until it matters. Each request has
 // three deadlines, and a busy worker sends thousands a second.
@@ -99,11 +87,18 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 	return nil
 }
 
+// SetDeadline and Close do nothing, as fasthttp calls them when a connection only leaves it.
+func (c *conn) SetDeadline(time.Time) error { return nil }
+func (c *conn) Close() error                { return nil }
+
 // Write sets its own deadline. fasthttp renews one only for a handler's reply,
 // so on a connection that has been idle a 413 or a "100 Continue" would fail.
+// The later pages of a reply get no more time.
 func (c *conn) Write(p []byte) (int, error) {
-	c.writing.wanted = time.Now().Add(transferTime)
-	c.writing.arm(c.SetWriteDeadline)
+	if c.call == nil || c.call.reply.read == 0 {
+		c.writing.wanted = time.Now().Add(transferTime)
+		c.writing.arm(c.SetWriteDeadline)
+	}
 	n, err := c.stream.Write(p)
 	if err != nil {
 		c.writeFailed = true
@@ -111,31 +106,50 @@ func (c *conn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// Close first takes in the rest of a refused request. Otherwise a client that
+// close first takes in the rest of a refused request. Otherwise a client that
 // reads only after it has sent everything sees a broken pipe and not the reason.
-func (c *conn) Close() error {
+func (c *conn) close() {
 	if c.linger && c.CloseWrite() == nil && c.stream.SetReadDeadline(time.Now().Add(5*time.Second)) == nil {
 		_, _ = io.Copy(io.Discard, c.stream)
 	}
-	return c.stream.Close()
+	_ = c.stream.Close() // fails only where it is closed already
+}
+
+// awaitByte waits for the worker to send something. Read then gives the same outcome.
+func (c *conn) awaitByte(limit time.Duration) error {
+	c.reading.wanted = time.Now().Add(limit)
+	c.reading.arm(c.stream.SetReadDeadline)
+	n, err := c.stream.Read(c.first[:])
+	c.unread, c.readErr = c.first[:n], err
+	return err
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	c.reading.arm(c.stream.SetReadDeadline)
-	if !c.headSeen {
+	switch {
+	case c.readErr != nil:
+		return 0, c.readErr
+	case !c.headSeen:
 		c.headSeen = true
 		if err := c.readHead(); err != nil {
 			return 0, err
 		}
+	case len(c.unread) > 0:
+	case c.mayLeave:
+		c.left = true
+		return 0, io.EOF
+	default:
+		return c.readSocket(p)
 	}
-	if len(c.head) == 0 {
-		return c.stream.Read(p)
-	}
-	n := copy(p, c.head)
-	if c.head = c.head[n:]; len(c.head) == 0 {
-		c.head = nil
+	n := copy(p, c.unread)
+	if c.unread = c.unread[n:]; len(c.unread) == 0 {
+		c.unread = nil
 	}
 	return n, nil
+}
+
+func (c *conn) readSocket(p []byte) (int, error) {
+	c.reading.arm(c.stream.SetReadDeadline)
+	return c.stream.Read(p)
 }
 
 var (
@@ -150,15 +164,16 @@ var (
 // a client is told to close, and each of its requests is a first one.
 func (c *conn) readHead() error {
 	buf := make([]byte, maxHead)
-	for len(c.head) < maxHead {
-		n, err := c.stream.Read(buf[len(c.head):])
+	copy(buf, c.unread)
+	for len(c.unread) < maxHead {
+		n, err := c.readSocket(buf[len(c.unread):])
 		if err != nil {
 			return err
 		}
-		c.head = buf[:len(c.head)+n]
-		if end := endOfHead.FindIndex(c.head); end != nil {
-			if lines, rest := c.head[:end[0]+1], c.head[end[0]+1:]; !usableHost.Match(lines) {
-				c.head = slices.Concat(hostOrKeep.ReplaceAll(lines, nil), []byte("Host: localhost\r\nConnection: close\r\n"), rest)
+		c.unread = buf[:len(c.unread)+n]
+		if end := endOfHead.FindIndex(c.unread); end != nil {
+			if lines, rest := c.unread[:end[0]+1], c.unread[end[0]+1:]; !usableHost.Match(lines) {
+				c.unread = slices.Concat(hostOrKeep.ReplaceAll(lines, nil), []byte("Host: localhost\r\nConnection: close\r\n"), rest)
 			}
 			break
 		}

@@ -1,11 +1,9 @@
 package api
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"slices"
 	"strings"
@@ -181,12 +179,7 @@ func TestSlowClientsTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sidecar := serving(worktest.Task(1, nil, nil))
 		calls := settles(sidecar)
-		s := &Server{sidecar: sidecar, log: slog.New(slog.DiscardHandler), pulls: t.Context(), calls: t.Context()}
-		open := func() *client {
-			near, far := net.Pipe()
-			go s.serve(s.httpServer(true), newConn(pipe{far}, true))
-			return &client{near, t, bufio.NewReader(near), "Host: x\r\n"}
-		}
+		_, open := overPipes(t, Config{Sidecar: sidecar, Budget: newBudget()})
 
 		c := open()
 		c.do("POST /v1/ack", "").is(t, 200, `{"lost":[]}`)
@@ -198,6 +191,8 @@ func TestSlowClientsTimeOut(t *testing.T) {
 		if waited := time.Since(start); waited != transferTime {
 			t.Errorf("half a request was waited for %s", waited)
 		}
+
+		open().read("").refuses(t, 408, "timeout", "Content-Length") // after it sent nothing
 
 		open().send("POST /v1/pull", "") // and never reads
 		if got := receive(t, calls); got.Verb != work.Release {

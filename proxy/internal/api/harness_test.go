@@ -16,13 +16,14 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/proxy/internal/work/worktest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = time.Minute
+const longestWait = time.Minute
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -36,7 +37,7 @@ func receive[T any](t testing.TB, from <-chan T) T {
 	select {
 	case v := <-from:
 		return v
-	case <-time.After(patience):
+	case <-time.After(longestWait):
 		t.Fatal("nothing arrived")
 		panic("unreachable")
 	}
@@ -50,15 +51,20 @@ func socketPath(t testing.TB) string {
 	return filepath.Join(dir, "s")
 }
 
+func newBudget() *budget.Budget { return budget.New(64<<20, func(int64) {}) }
+
 func listen(t testing.TB, cfg Config) *Server {
 	t.Helper()
 	if cfg.Sidecar == nil {
 		cfg.Sidecar = new(worktest.Sidecar)
 	}
+	if cfg.Budget == nil {
+		cfg.Budget = newBudget()
+	}
 	s, err := Listen(cfg)
 	check(t, err)
 	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), longestWait)
 		defer cancel()
 		check(t, s.Close(ctx))
 	})
@@ -78,7 +84,7 @@ func dial(t testing.TB, addr net.Addr) *client {
 	c, err := new(net.Dialer).DialContext(t.Context(), addr.Network(), addr.String())
 	check(t, err)
 	t.Cleanup(func() { _ = c.Close() })
-	check(t, c.SetDeadline(time.Now().Add(patience)))
+	check(t, c.SetDeadline(time.Now().Add(longestWait)))
 	return &client{c, t, bufio.NewReader(c), "Host: localhost\r\n"}
 }
 
@@ -87,20 +93,24 @@ func connect(t testing.TB, sidecar work.Sidecar) *client {
 	return dial(t, listen(t, Config{Socket: socketPath(t), Sidecar: sidecar}).socket.Addr())
 }
 
-// eachNetwork runs a test on the socket and on TCP.
+// eachNetwork runs a test on the socket and on TCP, with pulls that end at once and pulls that wait.
 func eachNetwork(t *testing.T, test func(t *testing.T, serve func(work.Sidecar) (*Server, net.Addr))) {
-	t.Run("unix", func(t *testing.T) {
-		test(t, func(sidecar work.Sidecar) (*Server, net.Addr) {
-			s := listen(t, Config{Socket: socketPath(t), Sidecar: sidecar})
-			return s, s.socket.Addr()
+	for suffix, waits := range map[string]bool{"": false, ", waiting": true} {
+		t.Run("unix"+suffix, func(t *testing.T) {
+			test(t, func(sidecar work.Sidecar) (*Server, net.Addr) {
+				sidecar.(*worktest.Sidecar).Waits = waits
+				s := listen(t, Config{Socket: socketPath(t), Sidecar: sidecar})
+				return s, s.socket.Addr()
+			})
 		})
-	})
-	t.Run("tcp", func(t *testing.T) {
-		test(t, func(sidecar work.Sidecar) (*Server, net.Addr) {
-			s := listen(t, Config{Listen: "127.0.0.1:0", Sidecar: sidecar})
-			return s, s.Addr()
+		t.Run("tcp"+suffix, func(t *testing.T) {
+			test(t, func(sidecar work.Sidecar) (*Server, net.Addr) {
+				sidecar.(*worktest.Sidecar).Waits = waits
+				s := listen(t, Config{Listen: "127.0.0.1:0", Sidecar: sidecar})
+				return s, s.Addr()
+			})
 		})
-	})
+	}
 }
 
 type reply struct {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/base64"
-	"runtime"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -16,17 +15,9 @@ import (
 const (
 	// maxReply is the size at which a pull's reply takes no further task.
 	maxReply = 8 << 20
-	// taskOverhead is about what a task's id, names and numbers add to its record.
-	taskOverhead = 300
 	// lastMillisecond ends the year 9999, and what RFC 3339 can say.
 	lastMillisecond = 253402300799999
 )
-
-// recordBudget is how many bytes of records fit in a reply of so many tasks,
-// allowing for the third that base64, or the escapes of usual text, adds.
-func recordBudget(tasks int) int {
-	return (maxReply - tasks*taskOverhead) / 4 * 3
-}
 
 // taskWriter encodes the tasks of one reply, with no allocation and no reflection.
 type taskWriter struct {
@@ -40,7 +31,7 @@ type taskWriter struct {
 	stream, topic written
 }
 
-// written is a string, and where the reply has it as JSON.
+// written is a string, and where the buffer has it as JSON.
 type written struct {
 	text     string
 	from, to int
@@ -56,33 +47,20 @@ func (w *taskWriter) name(last *written, text string) {
 	*last = written{text, from, len(w.Buf)}
 }
 
-// prefetch loads the start of each task's record into the CPU's cache. A record
-// has waited long and is cold, and in one tight loop the misses overlap.
-func prefetch(tasks []work.Task) {
-	var sum byte
-	for i := range tasks {
-		key, value := tasks[i].Key, tasks[i].Value
-		if len(key) > 0 {
-			sum += key[0]
-		}
-		for at := min(len(value), 256) - 1; at >= 0; at -= 64 {
-			sum += value[at]
-		}
-	}
-	runtime.KeepAlive(sum)
-}
-
-// writeTasks writes a JSON list of as many tasks as fit, at least one, and returns how many.
-func writeTasks(out *jx.Writer, tasks []work.Task, useBase64 bool) int {
-	w := taskWriter{Writer: out, base64: useBase64, second: -1}
-	prefetch(tasks)
+// writeTasks writes a JSON list of as many tasks as it takes to reach limit bytes, and returns how many.
+func writeTasks(out *body, tasks []work.Task, useBase64 bool, limit int) int {
+	w := taskWriter{Writer: out.text, base64: useBase64, second: -1}
 	w.ArrStart()
 	n := 0
-	for ; n < len(tasks) && len(w.Buf) < maxReply; n++ {
+	for ; n < len(tasks) && out.size() < limit; n++ {
 		if n > 0 {
 			w.Comma()
 		}
 		w.task(&tasks[n])
+		if len(w.Buf) >= pageSize/4 {
+			out.flush()
+			w.stream, w.topic = written{}, written{}
+		}
 	}
 	w.ArrEnd()
 	return n

@@ -25,16 +25,16 @@ const (
 	maxReason   = 1 << 10
 )
 
-// span is the range of a duration, and that range in words.
-type span struct {
+// bounds is the range of a duration, and that range in words.
+type bounds struct {
 	least, most time.Duration
 	words       string
 }
 
 var (
-	waitSpan  = span{0, 10 * time.Minute, "0 to 10m"}
-	leaseSpan = span{100 * time.Millisecond, 24 * time.Hour, "100ms to 24h"}
-	delaySpan = span{0, 24 * time.Hour, "0 to 24h"}
+	waitBounds  = bounds{0, 10 * time.Minute, "0 to 10m"}
+	leaseBounds = bounds{100 * time.Millisecond, 24 * time.Hour, "100ms to 24h"}
+	delayBounds = bounds{0, 24 * time.Hour, "0 to 24h"}
 )
 
 var (
@@ -55,7 +55,7 @@ type pullRequest struct {
 	ack    []work.ID // nil where none was given
 }
 
-func parsePull(body []byte) (pullRequest, error) {
+func parsePull(body []byte, idRoom []work.ID) (pullRequest, error) {
 	r := pullRequest{Pull: work.Pull{Take: work.Take{Max: 1}, Wait: defaultWait}}
 	err := parseObject(body, pullFields, func(d *jx.Decoder, field string) (err error) {
 		switch field {
@@ -69,35 +69,35 @@ func parsePull(body []byte) (pullRequest, error) {
 		case "max":
 			r.Max, err = parseMax(d)
 		case "wait":
-			r.Wait, err = parseDuration(d, waitSpan)
+			r.Wait, err = parseDuration(d, waitBounds)
 		case "lease":
-			r.Lease, err = parseDuration(d, leaseSpan)
+			r.Lease, err = parseDuration(d, leaseBounds)
 		case "encoding":
 			r.base64, err = parseEncoding(d)
 		case "ack":
-			r.ack, err = parseIDs(d, r.ack, len(body))
+			r.ack, err = parseIDs(d, r.ack, idRoom)
 		}
 		return err
 	})
 	return r, err
 }
 
-func parseSettle(verb work.Verb, body []byte) (work.Settle, error) {
+func parseSettle(verb work.Verb, body []byte, idRoom []work.ID) (work.Settle, error) {
 	r := work.Settle{Verb: verb}
 	err := parseObject(body, settleFields[verb], func(d *jx.Decoder, field string) (err error) {
 		switch field {
 		case "ids":
-			r.IDs, err = parseIDs(d, r.IDs, len(body))
+			r.IDs, err = parseIDs(d, r.IDs, idRoom)
 		case "sync":
 			r.Sync, err = parseBool(d)
 		case "lease":
-			r.Lease, err = parseDuration(d, leaseSpan)
+			r.Lease, err = parseDuration(d, leaseBounds)
 		case "reason":
 			r.Reason, err = parseString(d)
 			r.Reason = shorten(r.Reason)
 		case "delay":
 			r.Delay = new(time.Duration)
-			*r.Delay, err = parseDuration(d, delaySpan)
+			*r.Delay, err = parseDuration(d, delayBounds)
 		case "dead":
 			r.Dead, err = parseBool(d)
 		}
@@ -203,7 +203,7 @@ func parseMax(d *jx.Decoder) (int, error) {
 	return int(n), err
 }
 
-func parseDuration(d *jx.Decoder, within span) (time.Duration, error) {
+func parseDuration(d *jx.Decoder, within bounds) (time.Duration, error) {
 	var seconds float64
 	if d.Next() == jx.String {
 		s, err := d.Str()
@@ -230,13 +230,13 @@ func parseDuration(d *jx.Decoder, within span) (time.Duration, error) {
 	return time.Duration(math.Round(seconds * float64(time.Second))), nil
 }
 
-// parseIDs appends to ids, and never returns nil. The body's size tells how many to expect.
-func parseIDs(d *jx.Decoder, ids []work.ID, bodySize int) ([]work.ID, error) {
+// parseIDs appends to ids, or where that is nil to room.
+func parseIDs(d *jx.Decoder, ids, room []work.ID) ([]work.ID, error) {
 	if err := expect(d, jx.Array, "a list of task ids"); err != nil {
 		return nil, err
 	}
 	if ids == nil {
-		ids = make([]work.ID, 0, min(bodySize/(work.IDLength+len(`"",`)), maxTasks))
+		ids = room
 	}
 	list, err := d.ArrIter()
 	if err != nil {

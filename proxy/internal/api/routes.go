@@ -9,7 +9,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// A handler leaves its reply in c.body(), and returns the status.
+// A handler leaves its reply in c.body(), and returns the status. A pull may set c.waiting instead.
 type handler func(s *Server, c *conn, body []byte) (status int, err error)
 
 type route struct {
@@ -33,9 +33,12 @@ var routes = map[string][]route{
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	c := ctx.Conn().(*conn)
 	status, err := s.dispatch(ctx, c)
-	if err != nil {
+	switch {
+	case err != nil:
 		fail(ctx, c, s.explain(err))
-	} else {
+	case c.waiting != nil:
+		detach(ctx, c)
+	default:
 		send(ctx, c, status)
 	}
 	// fasthttp would keep the largest body that a connection ever sent.
@@ -49,7 +52,11 @@ func (s *Server) dispatch(ctx *fasthttp.RequestCtx, c *conn) (status int, err er
 			err = errInternal
 		}
 	}()
-	if !c.unix {
+	if w := c.waiting; w != nil {
+		c.waiting = nil
+		return s.answerPull(c, w.form, w.pulled, w.err)
+	}
+	if !c.listener.unix {
 		if err := s.admit(&ctx.Request.Header); err != nil {
 			ctx.SetConnectionClose()
 			return 0, err
@@ -77,10 +84,17 @@ func (s *Server) dispatch(ctx *fasthttp.RequestCtx, c *conn) (status int, err er
 }
 
 func send(ctx *fasthttp.RequestCtx, c *conn, status int) {
-	c.reply.Buf = append(c.reply.Buf, '\n')
+	reply := &c.call.reply
+	reply.text.RawStr("\n")
+	reply.end()
+	c.share.Fill(len(reply.pages)*pageSize, 0)
 	ctx.SetStatusCode(status)
 	ctx.SetContentType("application/json")
-	ctx.Response.SetBodyRaw(c.reply.Buf)
+	if len(reply.pages) == 1 {
+		ctx.Response.SetBodyRaw(reply.unread())
+	} else {
+		ctx.Response.SetBodyStream(reply, reply.paged)
+	}
 }
 
 // unreadable answers a request that fasthttp could not read.

@@ -1,4 +1,4 @@
-// Package api serves the worker API: JSON over HTTP/1.1, on a unix socket and
+// Package api serves the worker API: JSON over HTTP/1.1, on a unix socket or
 // on TCP. docs/openapi.yaml describes it.
 package api
 
@@ -10,10 +10,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -25,6 +27,7 @@ type Config struct {
 	Listen      string      // a TCP address; empty for none
 	TokenFile   string      // the bearer token for TCP; required unless Listen is loopback
 	Sidecar     work.Sidecar
+	Budget      *budget.Budget
 	Log         *slog.Logger
 }
 
@@ -42,6 +45,7 @@ const (
 // Server is a running worker API.
 type Server struct {
 	sidecar work.Sidecar
+	budget  *budget.Budget
 	log     *slog.Logger
 	token   *token // nil where TCP needs none
 
@@ -51,6 +55,8 @@ type Server struct {
 	// pulls ends when Close begins, and calls when Close stops waiting.
 	pulls, calls       context.Context
 	endPulls, endCalls context.CancelFunc
+
+	entrance entrance
 
 	accepting, serving sync.WaitGroup
 	mu                 sync.Mutex
@@ -62,15 +68,10 @@ func Listen(cfg Config) (*Server, error) {
 	if cfg.Socket == "" && cfg.Listen == "" {
 		return nil, errors.New("workers have no way in: set --socket or --listen")
 	}
-	s := &Server{sidecar: cfg.Sidecar, log: cfg.Log, conns: map[*conn]struct{}{}}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
+	s := newServer(cfg)
 	if err := s.bind(cfg); err != nil {
 		return nil, errors.Join(err, s.unbind())
 	}
-	s.calls, s.endCalls = context.WithCancel(context.Background())
-	s.pulls, s.endPulls = context.WithCancel(s.calls)
 	if s.socket != nil {
 		s.accepting.Go(func() { s.accept(s.socket, true) })
 	}
@@ -78,6 +79,17 @@ func Listen(cfg Config) (*Server, error) {
 		s.accepting.Go(func() { s.accept(s.tcp, false) })
 	}
 	return s, nil
+}
+
+func newServer(cfg Config) *Server {
+	s := &Server{sidecar: cfg.Sidecar, budget: cfg.Budget, log: cfg.Log, conns: map[*conn]struct{}{}}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.entrance.left = make(chan struct{}, 1)
+	s.calls, s.endCalls = context.WithCancel(context.Background())
+	s.pulls, s.endPulls = context.WithCancel(s.calls)
+	return s
 }
 
 func (s *Server) bind(cfg Config) (err error) {
@@ -115,7 +127,7 @@ func (s *Server) Addr() net.Addr {
 // accept stands in for fasthttp's Serve, which gives up when the process is
 // out of descriptors, and whose Shutdown cannot end a connection in use.
 func (s *Server) accept(ln net.Listener, unix bool) {
-	server := s.httpServer(unix)
+	l := s.newListener(unix)
 	for {
 		raw, err := ln.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -129,36 +141,49 @@ func (s *Server) accept(ln net.Listener, unix bool) {
 			}
 			continue
 		}
-		c := newConn(raw.(stream), unix)
-		s.mu.Lock()
-		s.conns[c] = struct{}{}
-		s.mu.Unlock()
-		s.serving.Go(func() { s.serve(server, c) })
+		s.open(raw.(stream), l)
 	}
 }
 
-func (s *Server) serve(server *fasthttp.Server, c *conn) {
-	// What goes wrong here is the client's doing, and it has been told where possible.
-	_ = server.ServeConn(c)
-	if c.writeFailed {
-		s.release(ids(c.granted))
+// open begins to serve a new connection, unless its listener has too many.
+func (s *Server) open(raw stream, l *listener) {
+	if l.open.Load() >= maxConnections {
+		const reason = "keyfan serves no more than 10,000 connections: close some, or add pods"
+		const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n"
+		_, _ = fmt.Fprintf(raw, head+reason, len(reason)) // a new socket has room for it
+		_ = raw.Close()
+		return
 	}
-	c.replied()
+	l.open.Add(1)
+	s.budget.Borrow(openBytes)
+	c := newConn(raw, l, s.budget.NewShare())
 	s.mu.Lock()
-	delete(s.conns, c)
+	s.conns[c] = struct{}{}
 	s.mu.Unlock()
+	s.serving.Add(1)
+	go s.awaitRequest(c, transferTime)
 }
 
-func (s *Server) httpServer(unix bool) *fasthttp.Server {
+// listener is what the connections of the socket, or those of the TCP port, share.
+type listener struct {
+	http *fasthttp.Server
+	unix bool
+	open atomic.Int32 // connections
+}
+
+func (s *Server) newListener(unix bool) *listener {
 	server := &fasthttp.Server{
 		Handler:      s.handle,
 		ErrorHandler: unreadable,
 		ConnState: func(c net.Conn, state fasthttp.ConnState) {
-			if state == fasthttp.StateIdle {
-				c.(*conn).replied()
+			switch c := c.(*conn); state {
+			case fasthttp.StateIdle:
+				c.endCall()
+				c.mayLeave = s.entrance.inside.Load() > fewInside
+			case fasthttp.StateActive:
+				c.mayLeave = false
 			}
 		},
-		Concurrency:                  maxConnections,
 		ReadBufferSize:               maxHead,
 		MaxRequestBodySize:           maxBody,
 		ReadTimeout:                  transferTime,
@@ -176,7 +201,7 @@ func (s *Server) httpServer(unix bool) *fasthttp.Server {
 			return fasthttp.RequestConfig{}
 		}
 	}
-	return server
+	return &listener{http: server, unix: unix}
 }
 
 // Close stops listening, removes the socket and answers waiting pulls as

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socket is a listening unix socket. Its lock file, held for as long as it
+// socket is a listening unix socket. Its lock file, locked for as long as it
 // listens, keeps two sidecars that start together from both taking the path.
 type socket struct {
 	net.Listener
@@ -99,11 +99,11 @@ func lockFile(path string) (*os.File, error) {
 			return nil, fmt.Errorf("locking %s: %w", path, err)
 		}
 		// The last holder may have removed the file between the open and the lock.
-		held, err := f.Stat()
+		locked, err := f.Stat()
 		if err != nil {
 			return nil, errors.Join(err, f.Close())
 		}
-		if named, err := os.Lstat(path); err == nil && os.SameFile(held, named) {
+		if named, err := os.Lstat(path); err == nil && os.SameFile(locked, named) {
 			return f, nil
 		}
 		_ = f.Close()

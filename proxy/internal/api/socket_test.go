@@ -41,7 +41,7 @@ func TestOneOfManySidecarsTakesAStaleSocket(t *testing.T) {
 		var starting sync.WaitGroup
 		for range cap(started) {
 			starting.Go(func() {
-				if s, err := Listen(Config{Socket: path, Sidecar: new(worktest.Sidecar)}); err == nil {
+				if s, err := Listen(Config{Socket: path, Sidecar: new(worktest.Sidecar), Budget: newBudget()}); err == nil {
 					started <- s
 				} else if !errors.Is(err, errSocketInUse) {
 					t.Error(err)

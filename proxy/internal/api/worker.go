@@ -1,8 +1,8 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -10,19 +10,36 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
+// replyForm is what a pull's reply needs besides its tasks.
+type replyForm struct {
+	base64 bool
+	acked  bool // the request had "ack"
+	lost   []work.ID
+}
+
 func (s *Server) pull(c *conn, body []byte) (int, error) {
-	r, err := parsePull(body)
+	r, err := parsePull(body, c.current().idRoom(body))
 	if err != nil {
 		return 0, err
 	}
-	lost, err := s.apply(work.Settle{Verb: work.Ack, IDs: r.ack})
-	if err != nil {
+	form := replyForm{base64: r.base64, acked: r.ack != nil}
+	if form.lost, err = s.apply(work.Settle{Verb: work.Ack, IDs: r.ack}); err != nil {
 		return 0, err
 	}
-	r.MaxBytes, r.Gone = recordBudget(r.Max), c.gone
-	tasks, draining, err := s.sidecar.Pull(s.pulls, r.Pull)
+	r.Take, r.Gone, r.Share = r.Within(maxReply), c.gone, c.share
+	pulled, err := s.sidecar.Pull(s.pulls, r.Pull)
+	if pulled.Wait != nil {
+		c.waiting = &waitingPull{form: form, pulled: pulled}
+		return 0, nil
+	}
+	return s.answerPull(c, form, pulled, err)
+}
+
+func (s *Server) answerPull(c *conn, form replyForm, pulled work.Pulled, err error) (int, error) {
+	tasks := pulled.Tasks
+	defer work.Recycle(tasks)
 	if len(tasks) == 0 && s.pulls.Err() != nil {
-		draining, err = true, nil
+		pulled.Draining, err = true, nil
 	}
 	if err != nil {
 		return 0, err
@@ -33,30 +50,25 @@ func (s *Server) pull(c *conn, body []byte) (int, error) {
 	sent := 0
 	// On the socket a reply to a worker that has left fails, and is released
 	// then. On TCP it would seem to succeed.
-	if len(tasks) > 0 && !c.unix && c.gone() {
+	if len(tasks) == 0 || !c.listener.unix && c.gone() {
 		w.RawStr(`[]`)
 	} else {
-		sent = writeTasks(w, tasks, r.base64)
+		// Text with many escapes is larger than its share allowed for.
+		limit := min(cmp.Or(2*c.share.Bytes(), maxReply), maxReply)
+		sent = writeTasks(&c.call.reply, tasks, form.base64, limit)
+		c.share.Fill(c.call.reply.size(), sent)
 	}
-	s.release(ids(tasks[sent:]))
-	c.granted = slices.Delete(tasks, sent, len(tasks))
-	if draining {
+	s.release(work.AppendIDs(nil, tasks[sent:]))
+	c.call.granted = work.AppendIDs(c.call.granted, tasks[:sent])
+	if pulled.Draining {
 		w.RawStr(`,"draining":true`)
 	}
-	if r.ack != nil {
+	if form.acked {
 		w.Comma()
-		writeLost(w, lost)
+		writeLost(w, form.lost)
 	}
 	w.ObjEnd()
 	return fasthttp.StatusOK, nil
-}
-
-func ids(tasks []work.Task) []work.ID {
-	out := make([]work.ID, len(tasks))
-	for i := range tasks {
-		out[i] = tasks[i].ID
-	}
-	return out
 }
 
 // release gives back leases that never reached a worker, so they spend no attempt.
@@ -80,7 +92,7 @@ func (s *Server) apply(r work.Settle) (lost []work.ID, err error) {
 
 func settle(verb work.Verb) handler {
 	return func(s *Server, c *conn, body []byte) (int, error) {
-		r, err := parseSettle(verb, body)
+		r, err := parseSettle(verb, body, c.current().idRoom(body))
 		if err != nil {
 			return 0, err
 		}

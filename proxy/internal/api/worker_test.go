@@ -57,7 +57,7 @@ func TestPullArguments(t *testing.T) {
 		if got.Gone() {
 			t.Error("a connected worker counts as gone")
 		}
-		if got.Gone = nil; !reflect.DeepEqual(got, want) {
+		if got.Gone, got.Share = nil, nil; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\ngot  %+v\nwant %+v", body, got, want)
 		}
 	}

@@ -31,7 +31,7 @@ type Client struct {
 	end       context.CancelFunc
 
 	mu sync.Mutex
-	// received are the claims whose tasks arrived, to be named in the next take.
+	// received are the takes whose tasks arrived, to be named in the next take.
 	received []string
 }
 
@@ -129,7 +129,7 @@ func (c *Client) Await(ctx context.Context, want work.Want, wait time.Duration) 
 // the same, so the client goes on asking it to release them.
 func (c *Client) Take(ctx context.Context, t work.Take) ([]work.Task, error) {
 	req := takeRequest{
-		Claim: rand.Text(), Stream: t.Stream, Key: t.Key, Max: t.Max, MaxBytes: t.MaxBytes, Lease: t.Lease, Holder: t.Holder,
+		Name: rand.Text(), Stream: t.Stream, Key: t.Key, Max: t.Max, MaxBytes: t.MaxBytes, Lease: t.Lease, Holder: t.Holder,
 	}
 	c.mu.Lock()
 	req.Received, c.received = c.received, nil
@@ -141,26 +141,26 @@ func (c *Client) Take(ctx context.Context, t work.Take) ([]work.Task, error) {
 	}
 	if err != nil {
 		if _, refused := errors.AsType[*Refusal](err); !refused {
-			go c.abandon(req.Claim)
+			go c.abandon(req.Name)
 		}
 		return nil, err
 	}
 	if len(reply.Tasks) > 0 {
 		c.mu.Lock()
-		c.received = append(c.received, req.Claim)
+		c.received = append(c.received, req.Name)
 		c.mu.Unlock()
 	}
 	return convert(reply.Tasks, task.unpack), nil
 }
 
 // abandon gives up quietly: the leases, if there are any, then run out.
-func (c *Client) abandon(claim string) {
-	pause := &backoff.ExponentialBackOff{
+func (c *Client) abandon(take string) {
+	delays := &backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 2, RandomizationFactor: 0.2,
 	}
 	_, _ = backoff.Retry(c.life, func() (empty, error) {
-		return call[empty](c.life, c, callAbandon, 0, abandonRequest{claim})
-	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(abandonFor))
+		return call[empty](c.life, c, callAbandon, 0, abandonRequest{take})
+	}, backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(abandonFor))
 }
 
 // Settle returns the peer's answer for each id.

@@ -137,11 +137,11 @@ func TestClientSpeaksVersion1(t *testing.T) {
 	for _, e := range goldenExchanges(t) {
 		golden[e.call] = e
 	}
-	claim := regexp.MustCompile(`"claim":"\w+"`)
+	takeName := regexp.MustCompile(`"claim":"\w+"`)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e := golden[path.Base(r.URL.Path)]
 		body, _ := io.ReadAll(r.Body)
-		same(t, r.URL.Path+claim.ReplaceAllString(string(body), `"claim":"C"`), "/v1/"+e.call+e.request)
+		same(t, r.URL.Path+takeName.ReplaceAllString(string(body), `"claim":"C"`), "/v1/"+e.call+e.request)
 		_, _ = io.WriteString(w, fromLaterRelease(e.reply))
 	}))
 	owner := identity(t)

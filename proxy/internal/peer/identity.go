@@ -1,5 +1,5 @@
-// Package peer carries calls between the members of a group: JSON over HTTP/2
-// and mutual TLS, with certificates that are trusted by fingerprint alone.
+// Package peer carries calls between the members of a group. They are JSON over
+// HTTP/2 with mutual TLS, whose certificates are trusted by fingerprint alone.
 package peer
 
 import (

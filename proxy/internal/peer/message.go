@@ -31,7 +31,7 @@ const (
 	maxRequest = 32 << 20
 	// maxReply holds a full pull, or one record of nearly 192 MiB.
 	maxReply = 256 << 20
-	// maxAwait is the longest that an owner holds an await.
+	// maxAwait is the longest that an owner lets an await wait.
 	maxAwait = time.Minute
 )
 
@@ -48,9 +48,9 @@ type awaitReply struct {
 }
 
 type takeRequest struct {
-	// Claim is random, and names this call in a later Received or abandon.
-	Claim string `json:"claim"`
-	// Received are earlier claims whose replies arrived.
+	// Name is random, and names this call in a later Received or abandon.
+	Name string `json:"claim"`
+	// Received are earlier takes whose replies arrived.
 	Received []string      `json:"received,omitempty"`
 	Stream   string        `json:"stream"`
 	Key      []byte        `json:"key"`
@@ -100,7 +100,7 @@ func (id *leaseID) UnmarshalText(text []byte) error {
 }
 
 type abandonRequest struct {
-	Claim string `json:"claim"`
+	Name string `json:"claim"`
 }
 
 type settleRequest struct {

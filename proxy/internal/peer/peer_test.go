@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/test/linktest"
 )
@@ -35,6 +36,7 @@ type pair struct {
 	owner, member Identity
 	server        *Server
 	client        *Client
+	budget        *budget.Budget
 	link          *linktest.Link
 	left          atomic.Bool
 	released      chan []work.ID
@@ -42,14 +44,14 @@ type pair struct {
 
 func newPair(t *testing.T, local work.Local) *pair {
 	t.Helper()
-	p := &pair{owner: identity(t), member: identity(t), link: linktest.New(t), released: make(chan []work.ID, 8)}
+	p := &pair{budget: budget.New(64<<20, nil), owner: identity(t), member: identity(t), link: linktest.New(t), released: make(chan []work.ID, 8)}
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	p.link.To(listener.Addr().String())
 	p.server = Serve(listener, ServerConfig{
-		Identity: p.owner, Local: local, Log: slog.New(slog.DiscardHandler),
+		Identity: p.owner, Local: local, Budget: p.budget, Log: slog.New(slog.DiscardHandler),
 		Listed:  func(f Fingerprint) bool { return f == p.member.Fingerprint && !p.left.Load() },
 		Release: func(ids []work.ID) { p.released <- ids },
 	})
@@ -184,12 +186,12 @@ func TestTakeThatArrivesAfterItsAbandonIsReleased(t *testing.T) {
 }
 
 func remembered(s *Server) int {
-	s.grants.mu.Lock()
-	defer s.grants.mu.Unlock()
-	return len(s.grants.claims)
+	s.unconfirmed.mu.Lock()
+	defer s.unconfirmed.mu.Unlock()
+	return len(s.unconfirmed.takes)
 }
 
-func TestDeliveredGrantsAreForgotten(t *testing.T) {
+func TestDeliveredTakesAreForgotten(t *testing.T) {
 	p := newPair(t, samples{t: t})
 	for range 20 {
 		if _, err := p.client.Take(t.Context(), sampleTake); err != nil {
@@ -197,8 +199,22 @@ func TestDeliveredGrantsAreForgotten(t *testing.T) {
 		}
 	}
 	same(t, []int{remembered(p.server), len(p.released)}, []int{1, 0})
-	p.server.grants.add("much later", []work.ID{sampleID}, time.Now().Add(2*abandonFor))
+	p.server.unconfirmed.add("much later", []work.ID{sampleID}, time.Now().Add(2*abandonFor))
 	same(t, remembered(p.server), 1)
+}
+
+func TestTakeLeasesNothingWhileReplyMemoryIsSpent(t *testing.T) {
+	var takes atomic.Int32
+	p := newPair(t, samples{t: t, taking: func() { takes.Add(1) }})
+	other := p.budget.NewPeerShare()
+	other.Fill(1<<30, 0)
+	if tasks, err := p.client.Take(t.Context(), sampleTake); len(tasks) > 0 || err != nil || takes.Load() > 0 {
+		t.Errorf("Take = %v, %v", tasks, err)
+	}
+	other.Release()
+	if tasks, err := p.client.Take(t.Context(), sampleTake); len(tasks) != 1 || err != nil {
+		t.Errorf("with memory free, Take = %v, %v", tasks, err)
+	}
 }
 
 // idle is an owner that never has work.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -20,10 +21,11 @@ import (
 type ServerConfig struct {
 	Identity Identity
 	Local    work.Local
+	Budget   *budget.Budget
 	// Listed reports whether a certificate is a member's now. It is asked at
 	// the handshake and again for every call.
 	Listed func(Fingerprint) bool
-	// Release gives back leases that never reached their claimant, wherever
+	// Release gives back leases that never reached the member that took them, wherever
 	// their partition is by now. It must not block.
 	Release func([]work.ID)
 	Log     *slog.Logger
@@ -31,10 +33,10 @@ type ServerConfig struct {
 
 // Server is the peer port.
 type Server struct {
-	cfg    ServerConfig
-	http   *http.Server
-	grants grants
-	done   chan struct{}
+	cfg         ServerConfig
+	http        *http.Server
+	unconfirmed unconfirmed
+	done        chan struct{}
 }
 
 // Serve answers peers on the listener until Close.
@@ -86,7 +88,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		s.serveTake(w, r)
 	case callAbandon:
 		serve(w, r, func(_ context.Context, req abandonRequest) (empty, error) {
-			s.abandon(req.Claim)
+			s.abandon(req.Name)
 			return empty{}, nil
 		})
 	case callSettle:
@@ -142,42 +144,6 @@ func (s *Server) await(ctx context.Context, req awaitRequest) (awaitReply, error
 		return awaitReply{Ready: len(ready) > 0}, nil
 	case <-ctx.Done():
 		return awaitReply{}, ctx.Err()
-	}
-}
-
-// serveTake leases tasks, and takes them back if the reply cannot be sent.
-func (s *Server) serveTake(w http.ResponseWriter, r *http.Request) {
-	var granted string
-	sent := serve(w, r, func(ctx context.Context, req takeRequest) (takeReply, error) {
-		if req.Claim == "" || req.Max < 1 {
-			return takeReply{}, &Refusal{codeBadRequest, "a take needs a claim and a max of 1 or more"}
-		}
-		s.grants.forget(req.Received)
-		tasks, err := s.cfg.Local.Take(ctx, work.Take{
-			Want: work.Want{Stream: req.Stream, Key: req.Key},
-			Max:  req.Max, MaxBytes: req.MaxBytes, Lease: req.Lease, Holder: req.Holder,
-		})
-		if len(tasks) == 0 {
-			return takeReply{}, err
-		}
-		ids := convert(tasks, func(t work.Task) work.ID { return t.ID })
-		if !s.grants.add(req.Claim, ids, time.Now()) {
-			s.cfg.Release(ids)
-			return takeReply{}, nil
-		}
-		granted = req.Claim
-		return takeReply{convert(tasks, packTask)}, ctx.Err()
-	})
-	if granted != "" && !sent {
-		s.abandon(granted)
-		// Without the end of the stream, the claimant uses none of what it got.
-		panic(http.ErrAbortHandler)
-	}
-}
-
-func (s *Server) abandon(claim string) {
-	if ids := s.grants.abandon(claim, time.Now()); len(ids) > 0 {
-		s.cfg.Release(ids)
 	}
 }
 

@@ -23,7 +23,7 @@ func TestDrainHandsOverAtOnceAndStillServesPeers(t *testing.T) {
 	id := a.one()
 	draining := make(chan bool)
 	go func() {
-		_, is, _ := a.Pull(t.Context(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Hour})
+		_, is, _ := a.await(t.Context(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Hour})
 		draining <- is
 	}()
 	eventually(t, "the pull waits", func() bool { return a.local.watching() == 1 })
@@ -75,7 +75,7 @@ func TestLeasesAreLearntFromExtendsAndRunOut(t *testing.T) {
 	if leases := restarted.Self().Leases; leases != 1 {
 		t.Errorf("%d leases after an extend", leases)
 	}
-	tasks, _, err := owner.Pull(t.Context(), work.Pull{Take: work.Take{Max: 1, Lease: 50 * time.Millisecond}})
+	tasks, _, err := owner.await(t.Context(), work.Pull{Take: work.Take{Max: 1, Lease: 50 * time.Millisecond}})
 	if len(tasks) != 1 || err != nil || owner.Idle(t.Context()) != nil {
 		t.Errorf("Pull = %v, %v", tasks, err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/test/linktest"
@@ -30,8 +31,8 @@ type dispatcher struct {
 	// asked counts the takes and settles of each holder.
 	asked map[string]int
 	age   time.Duration
-	// granting, if set, runs when a take has leased something.
-	granting func()
+	// leasing, if set, runs when a take has leased something.
+	leasing func()
 }
 
 func locked[T any](d *dispatcher, f func() T) T {
@@ -69,8 +70,8 @@ func (d *dispatcher) Take(_ context.Context, take work.Take) ([]work.Task, error
 		}
 		d.leased[tasks[i].ID] = tasks[i]
 	}
-	if len(tasks) > 0 && d.granting != nil {
-		d.granting()
+	if len(tasks) > 0 && d.leasing != nil {
+		d.leasing()
 	}
 	return tasks, nil
 }
@@ -156,7 +157,7 @@ func newPod(t testing.TB, name string, change ...func(*Config)) *pod {
 		leased: map[work.ID]work.Task{}, watchers: map[chan struct{}]bool{}, asked: map[string]int{},
 	}}
 	cfg := Config{
-		Local: p.local, Group: "g", Topic: "tasks", DeadLetterTopic: "dead", Name: name,
+		Local: p.local, Budget: budget.New(64<<20, nil), Group: "g", Topic: "tasks", DeadLetterTopic: "dead", Name: name,
 		PeerListen: "127.0.0.1:0", PeerAdvertise: p.link.Address, SessionTimeout: time.Minute,
 		HandOver: p.handedOver.Store, Log: slog.New(slog.DiscardHandler),
 	}
@@ -172,7 +173,7 @@ func newPod(t testing.TB, name string, change ...func(*Config)) *pod {
 		t.Fatal(err)
 	}
 	p.self.ID = name
-	if bound, _ := p.port.state(); bound != nil {
+	if bound := p.port.Bound(); bound != nil {
 		p.link.To(bound.String())
 	}
 	return p
@@ -207,14 +208,33 @@ func assign(members []*pod, owners ...*pod) {
 func join(pods ...*pod) {
 	assign(pods, pods...)
 	for _, p := range pods {
-		for _, l := range p.routes.Load().peers {
-			<-l.greeted
+		for _, l := range p.router.Table().Peers {
+			<-l.Greeted()
 		}
 	}
 }
 
+// await is a pull from its start to its reply, as the worker API makes it.
+func (p *pod) await(ctx context.Context, request work.Pull) (tasks []work.Task, draining bool, err error) {
+	request.Share = p.cfg.Budget.NewShare()
+	pulled, err := p.Pull(ctx, request)
+	if pulled.Wait != nil {
+		done := make(chan struct{})
+		pulled.Wait(func(outcome work.Pulled, failure error) {
+			pulled, err = outcome, failure
+			close(done)
+		})
+		<-done
+	}
+	if has := request.Share.Bytes(); (has > 0) != (len(pulled.Tasks) > 0) {
+		p.t.Errorf("a pull of %d tasks ended with %d bytes reserved", len(pulled.Tasks), has)
+	}
+	request.Share.Release()
+	return pulled.Tasks, pulled.Draining, err
+}
+
 func (p *pod) pull(most int, wait time.Duration) []work.Task {
-	tasks, _, err := p.Pull(p.t.Context(), work.Pull{Take: work.Take{Max: most, MaxBytes: 1 << 20}, Wait: wait})
+	tasks, _, err := p.await(p.t.Context(), work.Pull{Take: work.Take{Max: most, MaxBytes: 1 << 20}, Wait: wait})
 	if err != nil || len(tasks) > most {
 		p.t.Errorf("a pull of %d got %d tasks, %v", most, len(tasks), err)
 	}

@@ -78,18 +78,18 @@ func TestWaitingPullFindsANewMember(t *testing.T) {
 	eventually(t, "the pull waits", func() bool { return a.local.watching() == 1 })
 	// The owner's view is behind, so it refuses at first.
 	a.SetView(viewOf(a, []*pod{a, b}, a, b))
-	eventually(t, "a refusal", a.routes.Load().peers[0].failing.Load)
+	eventually(t, "a refusal", a.router.Table().Peers[0].Failing)
 	b.SetView(viewOf(b, []*pod{a, b}, a, b))
 	if len(<-got) != 1 {
 		t.Error("no task came")
 	}
 }
 
-func TestFrozenPeerDoesNotStallLocalTasksNorKeepItsGrant(t *testing.T) {
+func TestFrozenPeerDoesNotStallLocalTasksNorKeepItsLeases(t *testing.T) {
 	t.Parallel()
 	a, b := newPod(t, "a"), newPod(t, "b")
 	join(a, b)
-	b.local.granting = func() {
+	b.local.leasing = func() {
 		b.link.Set(linktest.Frozen)
 		a.local.add(0, 1)
 	}
@@ -98,7 +98,7 @@ func TestFrozenPeerDoesNotStallLocalTasksNorKeepItsGrant(t *testing.T) {
 		t.Errorf("got %#v", id)
 	}
 	b.link.Set(linktest.Up)
-	eventually(t, "the grant is released", func() bool { return b.local.queued() == 1 })
+	eventually(t, "the lease is released", func() bool { return b.local.queued() == 1 })
 }
 
 func TestTaskOfAWorkerThatHungUpIsReleased(t *testing.T) {
@@ -106,16 +106,16 @@ func TestTaskOfAWorkerThatHungUpIsReleased(t *testing.T) {
 	a, b := newPod(t, "a"), newPod(t, "b")
 	join(a, b)
 	var gone atomic.Bool
-	b.local.granting = func() { gone.Store(true) }
+	b.local.leasing = func() { gone.Store(true) }
 	b.local.add(1, 1)
 	pull := work.Pull{Take: work.Take{Max: 1}, Wait: time.Hour, Gone: gone.Load}
-	if tasks, _, err := a.Pull(t.Context(), pull); len(tasks) > 0 || err != nil {
+	if tasks, _, err := a.await(t.Context(), pull); len(tasks) > 0 || err != nil {
 		t.Fatalf("Pull = %v, %v", tasks, err)
 	}
-	eventually(t, "the grant is released", func() bool { return b.local.queued() == 1 })
+	eventually(t, "the lease is released", func() bool { return b.local.queued() == 1 })
 
 	a.local.add(0, 1)
-	if tasks, _, _ := a.Pull(t.Context(), pull); len(tasks) > 0 || a.local.running() > 0 {
+	if tasks, _, _ := a.await(t.Context(), pull); len(tasks) > 0 || a.local.running() > 0 {
 		t.Error("a local task was leased to a worker that had gone")
 	}
 }
@@ -124,7 +124,7 @@ func TestWaitingPullNoticesAHangUp(t *testing.T) {
 	t.Parallel()
 	a := newPod(t, "a")
 	gone := func() bool { return a.local.watching() == 1 }
-	tasks, _, err := a.Pull(t.Context(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Hour, Gone: gone})
+	tasks, _, err := a.await(t.Context(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Hour, Gone: gone})
 	if len(tasks) > 0 || err != nil || a.local.watching() != 0 {
 		t.Errorf("Pull = %v, %v", tasks, err)
 	}
@@ -148,8 +148,10 @@ func localCycle(t testing.TB) func() {
 		cfg.Local = instant{tasks: []work.Task{{ID: ids[0], Lease: time.Minute}}, answers: []work.Answer{{Verdict: work.Applied}}}
 	})
 	join(a)
+	share := a.cfg.Budget.NewShare()
 	return func() {
-		_, _, _ = a.Pull(context.Background(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Minute})
+		_, _ = a.Pull(context.Background(), work.Pull{Take: work.Take{Max: 1}, Wait: time.Minute, Share: share})
+		share.Release()
 		_, _ = a.Settle(context.Background(), work.Settle{Verb: work.Ack, IDs: ids})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/route"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -24,17 +24,17 @@ func (r *Relay) Settle(ctx context.Context, s work.Settle) (lost []work.ID, err 
 		return nil, nil
 	}
 	// A local call needs no deadline unless it waits for a commit.
-	if t := r.routes.Load(); !s.Sync && !slices.ContainsFunc(s.IDs, func(id work.ID) bool { return t.owner(id) != nil }) {
+	if t := r.router.Table(); !s.Sync && !slices.ContainsFunc(s.IDs, func(id work.ID) bool { return t.Owner(id) != nil }) {
 		if lost, s.IDs, err = r.ask(ctx, t, nil, s); len(s.IDs) == 0 || callersFault(err) {
 			return lost, err
 		}
 	}
-	r.held.beginCall()
-	defer r.held.endCall(nil)
+	r.leases.BeginCall()
+	defer r.leases.EndCall(nil)
 	bounded, cancel := context.WithTimeout(ctx, r.cfg.SessionTimeout+ownerGrace)
 	defer cancel()
 	defer context.AfterFunc(r.life, cancel)()
-	more, err := r.pursue(bounded, s)
+	more, err := r.untilAnswered(bounded, s)
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w: %w", work.ErrUnavailable, ctx.Err())
 	}
@@ -45,13 +45,13 @@ func callersFault(err error) bool {
 	return errors.Is(err, work.ErrNoDeadLetter) || errors.Is(err, work.ErrUnknownStream)
 }
 
-// pursue asks until every id has a verdict or ctx ends.
-func (r *Relay) pursue(ctx context.Context, s work.Settle) (lost []work.ID, err error) {
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		t := r.routes.Load()
-		owner := t.owner(s.IDs[0])
-		if slices.ContainsFunc(s.IDs, func(id work.ID) bool { return t.owner(id) != owner }) {
-			more, err := r.pursueApart(ctx, t, s)
+// untilAnswered asks until every id has a verdict or ctx ends.
+func (r *Relay) untilAnswered(ctx context.Context, s work.Settle) (lost []work.ID, err error) {
+	for delay := 5 * time.Millisecond; ; delay = min(2*delay, 250*time.Millisecond) {
+		t := r.router.Table()
+		owner := t.Owner(s.IDs[0])
+		if slices.ContainsFunc(s.IDs, func(id work.ID) bool { return t.Owner(id) != owner }) {
+			more, err := r.perOwner(ctx, t, s)
 			return append(lost, more...), err
 		}
 		var more []work.ID
@@ -60,8 +60,8 @@ func (r *Relay) pursue(ctx context.Context, s work.Settle) (lost []work.ID, err 
 			return lost, err
 		}
 		select {
-		case <-t.replaced:
-		case <-time.After(pause):
+		case <-t.Replaced():
+		case <-time.After(delay):
 		case <-ctx.Done():
 		}
 		switch {
@@ -74,20 +74,20 @@ func (r *Relay) pursue(ctx context.Context, s work.Settle) (lost []work.ID, err 
 	}
 }
 
-// pursueApart gives each owner's ids a pursuit of their own, so that an owner
+// perOwner retries each owner's ids on their own, so that an owner
 // that is down does not let the leases at the others run out.
-func (r *Relay) pursueApart(ctx context.Context, t *routes, s work.Settle) (lost []work.ID, err error) {
-	shares := map[*link][]work.ID{}
+func (r *Relay) perOwner(ctx context.Context, t *route.Table, s work.Settle) (lost []work.ID, err error) {
+	byOwner := map[*route.Link][]work.ID{}
 	for _, id := range s.IDs {
-		shares[t.owner(id)] = append(shares[t.owner(id)], id)
+		byOwner[t.Owner(id)] = append(byOwner[t.Owner(id)], id)
 	}
 	var mu sync.Mutex
 	var wg sync.WaitGroup
-	for _, ids := range shares {
-		share := s
-		share.IDs = ids
+	for _, ids := range byOwner {
+		part := s
+		part.IDs = ids
 		wg.Go(func() {
-			more, failure := r.pursue(ctx, share)
+			more, failure := r.untilAnswered(ctx, part)
 			mu.Lock()
 			defer mu.Unlock()
 			lost = append(lost, more...)
@@ -102,27 +102,27 @@ func (r *Relay) pursueApart(ctx context.Context, t *routes, s work.Settle) (lost
 
 // ask calls one owner once, this member's dispatcher if owner is nil, and
 // returns the ids that are lost and those that still have no verdict.
-func (r *Relay) ask(ctx context.Context, t *routes, owner *link, s work.Settle) (lost, open []work.ID, err error) {
+func (r *Relay) ask(ctx context.Context, t *route.Table, owner *route.Link, s work.Settle) (lost, open []work.ID, err error) {
 	var answers []work.Answer
 	switch {
 	case owner == nil:
 		answers, err = r.cfg.Local.Settle(ctx, s)
-	case owner.client == nil:
+	case owner.Client == nil:
 		answers = slices.Repeat([]work.Answer{{Verdict: work.Lost}}, len(s.IDs))
 	default:
-		if answers, err = owner.client.Settle(ctx, s); err != nil && !callersFault(err) {
-			wake.Signal(owner.doubt)
+		if answers, err = owner.Client.Settle(ctx, s); err != nil && !callersFault(err) {
+			owner.Retest()
 		}
 	}
 	if err != nil {
 		return nil, s.IDs, err
 	}
-	r.held.settled(s.Verb, s.IDs, answers)
+	r.leases.Settled(s.Verb, s.IDs, answers)
 	for i, id := range s.IDs {
 		switch verdict := answers[i].Verdict; {
 		case verdict == work.Applied:
 		// A task that was just pulled may come from a peer whose view is newer.
-		case verdict == work.Lost, r.lacks(t, id) && !r.held.has(id):
+		case verdict == work.Lost, t.Lacks(id) && !r.leases.Has(id):
 			lost = append(lost, id)
 		default:
 			open = append(open, id)
@@ -134,9 +134,9 @@ func (r *Relay) ask(ctx context.Context, t *routes, owner *link, s work.Settle) 
 // giveBack releases leases that never reached a worker, in the background, so
 // that their tasks are ready again with no attempt spent.
 func (r *Relay) giveBack(ids []work.ID) {
-	r.held.beginCall()
+	r.leases.BeginCall()
 	go func() {
-		defer r.held.endCall(nil)
+		defer r.leases.EndCall(nil)
 		if _, err := r.Settle(r.life, work.Settle{Verb: work.Release, IDs: ids}); err != nil && r.life.Err() == nil {
 			r.cfg.Log.Warn("tasks that reached no worker wait for their leases to end", "tasks", len(ids), "error", err)
 		}

@@ -2,23 +2,34 @@ package work
 
 import "sync"
 
-// Lists of tasks are a large part of a busy sidecar's garbage, so long ones are reused.
-const shortList, longList = 16, 512
+// Lists of tasks would be most of a busy sidecar's garbage, so they are reused.
+const shortList, longList = 16, 1024
 
-var longLists = sync.Pool{New: func() any { return new([longList]Task) }}
+var (
+	shortLists = sync.Pool{New: func() any { return new([shortList]Task) }}
+	longLists  = sync.Pool{New: func() any { return new([longList]Task) }}
+)
 
-// Append is append, into recycled memory once the list is long.
+// Append is append, into recycled memory. Begin with nil.
 func Append(tasks []Task, t Task) []Task {
-	if len(tasks) == shortList {
-		list, _ := longLists.Get().(*[longList]Task)
-		tasks = append(list[:0], tasks...)
+	switch len(tasks) {
+	case 0:
+		tasks = shortLists.Get().(*[shortList]Task)[:0]
+	case shortList:
+		short := tasks
+		tasks = append(longLists.Get().(*[longList]Task)[:0], short...)
+		Recycle(short)
 	}
 	return append(tasks, t)
 }
 
 // Recycle gives up a list that a pull returned. It must not be used again.
 func Recycle(tasks []Task) {
-	if cap(tasks) == longList {
+	switch cap(tasks) {
+	case shortList:
+		clear(tasks)
+		shortLists.Put((*[shortList]Task)(tasks[:shortList]))
+	case longList:
 		clear(tasks)
 		longLists.Put((*[longList]Task)(tasks[:longList]))
 	}

@@ -1,13 +1,14 @@
-// Package work is the vocabulary that the worker API, the relay and the owner
-// of a partition share: tasks, their ids, and what can be asked about them.
+// Package work is the vocabulary of tasks, which every part of a sidecar shares.
 package work
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/budget"
 )
 
 // Task is a leased task. Its bytes are shared with the ledger: read them only.
@@ -24,6 +25,18 @@ type Task struct {
 	Lease     time.Duration
 }
 
+// Size is the bytes of a task's record, as MaxBytes counts them.
+func (t *Task) Size() int { return len(t.Key) + len(t.Value) + len(t.Headers) }
+
+// AppendIDs appends the ids of tasks.
+func AppendIDs(ids []ID, tasks []Task) []ID {
+	ids = slices.Grow(ids, len(tasks))
+	for i := range tasks {
+		ids = append(ids, tasks[i].ID)
+	}
+	return ids
+}
+
 // Want narrows a pull.
 type Want struct {
 	Stream string // empty for any
@@ -34,10 +47,31 @@ type Want struct {
 type Take struct {
 	Want
 	Max int
-	// MaxBytes ends the reply once its records reach this size.
+	// MaxBytes ends the reply once its records reach this size; 0 is no limit.
 	MaxBytes int
 	Lease    time.Duration // 0 for the stream's own
 	Holder   string        // the pod whose worker asks
+}
+
+// taskOverhead is about what a task's id, names and numbers add to its record in a reply.
+const taskOverhead = 300
+
+// Within narrows a take to what fits in a reply of about so many bytes, allowing
+// for the third that base64, or the escapes of usual text, adds to records.
+func (t Take) Within(reply int) Take {
+	t.Max = min(t.Max, max(reply/2/taskOverhead, 1))
+	if records := max((reply-t.Max*taskOverhead)/4*3, 1); t.MaxBytes == 0 || records < t.MaxBytes {
+		t.MaxBytes = records
+	}
+	return t
+}
+
+// ReplySize is about the size of a reply with these tasks, by the rule of Within.
+func ReplySize(tasks []Task) (bytes int) {
+	for i := range tasks {
+		bytes += taskOverhead + tasks[i].Size()/3*4
+	}
+	return bytes
 }
 
 // Verb is what a worker says about a lease.
@@ -54,7 +88,7 @@ const (
 // Settle applies one verb to some leases.
 type Settle struct {
 	Verb   Verb
-	IDs    []ID
+	IDs    []ID // the caller's, which may reuse the list after the call
 	Holder string
 
 	Sync   bool           // Ack: answer once a commit covers it
@@ -128,16 +162,28 @@ type Pull struct {
 	Take
 	Wait time.Duration
 	// Gone reports whether the worker has hung up. It is cheap, and is asked
-	// while waiting and just before leasing.
+	// while waiting and just before leasing, from any goroutine.
 	Gone func() bool
+	// Share is the memory for the reply. A pull that returns tasks leaves it
+	// reserved, for the caller to release. A pull that waits holds none.
+	Share *budget.Share
+}
+
+// Pulled is the outcome of a pull.
+type Pulled struct {
+	Tasks    []Task // the caller's to Recycle
+	Draining bool
+	// Wait is set where nothing was ready and the pull may wait. The caller must
+	// call it, once. It returns at once, and done later gets the final outcome
+	// on another goroutine, so a waiting pull does not keep its caller's stack.
+	Wait func(done func(Pulled, error))
 }
 
 // Sidecar is what the worker API and the admin port serve: the whole group,
 // seen from this pod.
 type Sidecar interface {
-	// Pull returns as soon as it has a task, and empty after Wait. The list
-	// is the caller's to Recycle.
-	Pull(context.Context, Pull) (tasks []Task, draining bool, err error)
+	// Pull ends as soon as it has a task, and empty after its Wait.
+	Pull(context.Context, Pull) (Pulled, error)
 	// Settle reaches the owner of each id, waits out a change of owner, and
 	// returns the ids that are lost, or ErrUnavailable.
 	Settle(context.Context, Settle) (lost []ID, err error)

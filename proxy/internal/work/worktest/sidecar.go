@@ -3,6 +3,7 @@ package worktest
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ type Sidecar struct {
 	OnPull   func(context.Context, work.Pull) ([]work.Task, error)
 	OnSettle func(context.Context, work.Settle) ([]work.ID, error)
 	OnStatus func() status.Group // its first member is Self
+	// Waits makes each pull a waiting one, which OnPull then ends.
+	Waits bool
 
 	draining atomic.Bool
 	mu       sync.Mutex
@@ -49,12 +52,20 @@ func (s *Sidecar) record(call any) {
 }
 
 // Pull implements work.Sidecar.
-func (s *Sidecar) Pull(ctx context.Context, p work.Pull) ([]work.Task, bool, error) {
+func (s *Sidecar) Pull(ctx context.Context, p work.Pull) (work.Pulled, error) {
 	if draining := s.draining.Load(); draining || s.OnPull == nil {
-		return nil, draining, nil
+		return work.Pulled{Draining: draining}, nil
+	}
+	if s.Waits {
+		return work.Pulled{Wait: func(done func(work.Pulled, error)) {
+			go func() {
+				tasks, err := s.OnPull(ctx, p)
+				done(work.Pulled{Tasks: tasks}, err)
+			}()
+		}}, nil
 	}
 	tasks, err := s.OnPull(ctx, p)
-	return tasks, false, err
+	return work.Pulled{Tasks: tasks}, err
 }
 
 // Settle implements work.Sidecar.
@@ -62,6 +73,7 @@ func (s *Sidecar) Settle(ctx context.Context, r work.Settle) ([]work.ID, error) 
 	if s.OnSettle == nil {
 		return nil, nil
 	}
+	r.IDs = slices.Clone(r.IDs) // so that a test may keep them
 	return s.OnSettle(ctx, r)
 }
 

@@ -1,4 +1,4 @@
-package relay
+package route
 
 import (
 	"context"
@@ -28,50 +28,67 @@ var (
 	errOffThere = errors.New("peers are off on that member")
 )
 
-// link is the way to one other member, for as long as views list it.
-type link struct {
-	member group.Peer   // Draining is not kept up to date
-	client *peer.Client // nil where peers are off on either side
-	life   context.Context
-	end    context.CancelFunc
-	// doubt asks for a test at once, after a call failed.
-	doubt chan struct{}
-	// greeted is closed at the first good test.
+// Link is the way to one other member, for as long as views list it.
+type Link struct {
+	Member  group.Peer   // Draining is not kept up to date
+	Client  *peer.Client // nil where peers are off on either side
+	life    context.Context
+	end     context.CancelFunc
+	retest  chan struct{}
 	greeted chan struct{}
 	// failing is set from a failed test to the next good one, up the other way
 	// round. Before the first test neither is.
 	failing, up atomic.Bool
-	// cut is why nothing can be relayed, once that is worth reporting.
-	cut atomic.Pointer[error]
+	cut         atomic.Pointer[error]
 }
 
-func (r *Relay) newLink(member group.Peer) *link {
-	l := &link{member: member, doubt: make(chan struct{}, 1), greeted: make(chan struct{})}
+func (r *Router) newLink(member group.Peer) *Link {
+	l := &Link{Member: member, retest: make(chan struct{}, 1), greeted: make(chan struct{})}
 	l.life, l.end = context.WithCancel(r.life)
 	switch {
-	case r.off():
+	case r.cfg.Off:
 		l.cut.Store(&errOffHere)
 	case member.Address == "":
 		l.cut.Store(&errOffThere)
 	default:
-		l.client = peer.NewClient(r.identity, member.Address, member.Fingerprint)
+		l.Client = peer.NewClient(r.cfg.Identity, member.Address, member.Fingerprint)
 	}
 	return l
 }
 
-func (l *link) close() {
+// Life ends when the member leaves the view.
+func (l *Link) Life() context.Context { return l.life }
+
+// Greeted is closed once the member has answered a test.
+func (l *Link) Greeted() <-chan struct{} { return l.greeted }
+
+// Failing reports whether the last test failed.
+func (l *Link) Failing() bool { return l.failing.Load() }
+
+// Retest asks for a test at once, after a call failed.
+func (l *Link) Retest() { wake.Signal(l.retest) }
+
+// Cut is why nothing can be relayed, or nil until that is worth reporting.
+func (l *Link) Cut() error {
+	if reason := l.cut.Load(); reason != nil {
+		return *reason
+	}
+	return nil
+}
+
+func (l *Link) close() {
 	l.end()
-	if l.client != nil {
-		l.client.Close()
+	if l.Client != nil {
+		l.Client.Close()
 	}
 }
 
 // monitor tests a link until it is closed, and logs each change once.
-func (r *Relay) monitor(l *link) {
+func (r *Router) monitor(l *Link) {
 	const effect = "each serves its own partitions, and a running task whose partition moves between them runs again"
-	log := r.cfg.Log.With("peer", l.member.Name)
-	if l.client == nil {
-		log.Info("no relay to a member: "+effect, "reason", *l.cut.Load())
+	log := r.cfg.Log.With("peer", l.Member.Name)
+	if l.Client == nil {
+		log.Info("no relay to a member: "+effect, "reason", l.Cut())
 		return
 	}
 	greet := sync.OnceFunc(func() { close(l.greeted) })
@@ -79,13 +96,13 @@ func (r *Relay) monitor(l *link) {
 	for l.life.Err() == nil {
 		began := time.Now()
 		ctx, cancel := context.WithTimeout(l.life, helloTimeout)
-		err := l.client.Hello(ctx)
+		err := l.Client.Hello(ctx)
 		cancel()
 		if !l.failing.Swap(err != nil) {
 			failedAt = began
 		}
 		if l.up.Swap(err == nil) != (err == nil) {
-			wake.Signal(r.review)
+			r.cfg.Changed()
 		}
 		if err != nil {
 			failed := time.Since(failedAt)
@@ -101,7 +118,7 @@ func (r *Relay) monitor(l *link) {
 		}
 		select {
 		case <-time.After(helloEvery):
-		case <-l.doubt:
+		case <-l.retest:
 		case <-l.life.Done():
 		}
 	}

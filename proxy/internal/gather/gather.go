@@ -1,46 +1,29 @@
-package relay
+// Package gather puts an operator's question to every member of the group.
+package gather
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/proxy/internal/route"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// gatherFor is how long peers have to answer an operator's question.
-const gatherFor = 3 * time.Second
+// answerTime is how long peers have to answer an operator's question.
+const answerTime = 3 * time.Second
 
-// Self reports on this member, without a call to any peer.
-func (r *Relay) Self() status.Member {
-	self, err := r.cfg.Local.Status(context.Background())
-	self.Problems = slices.Clip(self.Problems)
-	if err != nil {
-		self.Problems = append(self.Problems, err.Error())
-	}
-	if _, problem := r.port.state(); problem != "" {
-		self.Problems = append(self.Problems, problem)
-	}
-	self.Name = r.cfg.Name
-	self.Leases, self.Draining = r.held.count()
-	var cut []string
-	for _, l := range r.routes.Load().links {
-		if reason := l.cut.Load(); reason != nil {
-			cut = append(cut, fmt.Sprintf("%s (%v)", l.member.Name, *reason))
-		}
-	}
-	if self.PeersUnreachable = len(cut); len(cut) > 0 && !r.off() {
-		if len(cut) > 3 {
-			cut = append(cut[:3], fmt.Sprintf("%d more", len(cut)-3))
-		}
-		self.Problems = append(self.Problems, "peers are cut off: "+strings.Join(cut, ", "))
-	}
-	return self
+// Group speaks for all members.
+type Group struct {
+	Name, Topic string
+	// Member is this member's name, Local its dispatcher, and Self its report.
+	Member string
+	Local  work.Owner
+	Self   func() status.Member
+	Router *route.Router
 }
 
 // reply is one member's answer.
@@ -50,27 +33,27 @@ type reply[T any] struct {
 	err      error
 }
 
-// gather asks all other members at once.
-func gather[T any](ctx context.Context, r *Relay, ask func(work.Owner, context.Context) (T, error)) []reply[T] {
-	ctx, cancel := context.WithTimeout(ctx, gatherFor)
+// others asks all other members at once.
+func others[T any](ctx context.Context, g *Group, ask func(work.Owner, context.Context) (T, error)) []reply[T] {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	links := r.routes.Load().links
+	links := g.Router.Table().Links
 	replies := make([]reply[T], len(links))
 	var wg sync.WaitGroup
 	for i, l := range links {
-		replies[i] = reply[T]{id: l.member.ID, name: l.member.Name}
-		if reason := l.cut.Load(); reason != nil {
-			replies[i].err = *reason
+		replies[i] = reply[T]{id: l.Member.ID, name: l.Member.Name}
+		if reason := l.Cut(); reason != nil {
+			replies[i].err = reason
 			continue
 		}
 		wg.Go(func() {
 			// A peer that has yet to learn of this member refuses it for a moment.
 			select {
-			case <-l.greeted:
-			case <-l.life.Done():
+			case <-l.Greeted():
+			case <-l.Life().Done():
 			case <-ctx.Done():
 			}
-			replies[i].value, replies[i].err = ask(l.client, ctx)
+			replies[i].value, replies[i].err = ask(l.Client, ctx)
 		})
 	}
 	wg.Wait()
@@ -79,9 +62,9 @@ func gather[T any](ctx context.Context, r *Relay, ask func(work.Owner, context.C
 }
 
 // Status reports on every member, this one first.
-func (r *Relay) Status(ctx context.Context) status.Group {
-	all := status.Group{Group: r.cfg.Group, Topic: r.cfg.Topic, Members: []status.Member{r.Self()}}
-	for _, peer := range gather(ctx, r, work.Owner.Status) {
+func (g *Group) Status(ctx context.Context) status.Group {
+	all := status.Group{Group: g.Name, Topic: g.Topic, Members: []status.Member{g.Self()}}
+	for _, peer := range others(ctx, g, work.Owner.Status) {
 		if peer.err != nil {
 			peer.value = status.Member{Name: peer.name, ID: peer.id, Unreachable: peer.err.Error()}
 		}
@@ -118,13 +101,13 @@ func addStream(sum *status.Stream, s status.Stream) {
 }
 
 // everyone asks this member, whose refusal spares the others, and then its peers.
-func everyone[T any](ctx context.Context, r *Relay, ask func(work.Owner, context.Context) (T, error)) (answered []reply[T], missing []string, err error) {
-	own, err := ask(r.cfg.Local, ctx)
+func everyone[T any](ctx context.Context, g *Group, ask func(work.Owner, context.Context) (T, error)) (answered []reply[T], missing []string, err error) {
+	own, err := ask(g.Local, ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	answered = []reply[T]{{name: r.cfg.Name, value: own}}
-	for _, peer := range gather(ctx, r, ask) {
+	answered = []reply[T]{{name: g.Member, value: own}}
+	for _, peer := range others(ctx, g, ask) {
 		if peer.err != nil {
 			missing = append(missing, peer.name)
 		} else {
@@ -135,8 +118,8 @@ func everyone[T any](ctx context.Context, r *Relay, ask func(work.Owner, context
 }
 
 // Keys lists the group's worst keys, worst first.
-func (r *Relay) Keys(ctx context.Context, query status.KeyQuery) (keys []status.Key, missing []string, err error) {
-	answered, missing, err := everyone(ctx, r, func(o work.Owner, ctx context.Context) ([]status.Key, error) {
+func (g *Group) Keys(ctx context.Context, query status.KeyQuery) (keys []status.Key, missing []string, err error) {
+	answered, missing, err := everyone(ctx, g, func(o work.Owner, ctx context.Context) ([]status.Key, error) {
 		return o.Keys(ctx, query)
 	})
 	for _, member := range answered {
@@ -153,13 +136,13 @@ func (r *Relay) Keys(ctx context.Context, query status.KeyQuery) (keys []status.
 }
 
 // Retry ends the backoff of the selected tasks, whoever owns them.
-func (r *Relay) Retry(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
-	return total(everyone(ctx, r, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Retry(ctx, sel) }))
+func (g *Group) Retry(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
+	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Retry(ctx, sel) }))
 }
 
 // Skip drops or dead-letters the selected tasks, whoever owns them.
-func (r *Relay) Skip(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
-	return total(everyone(ctx, r, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Skip(ctx, sel) }))
+func (g *Group) Skip(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
+	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Skip(ctx, sel) }))
 }
 
 func total(answered []reply[status.Affected], missing []string, err error) (status.Affected, []string, error) {
