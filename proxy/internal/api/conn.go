@@ -163,9 +163,10 @@ var (
 // hook runs. Only the first request can be found without parsing HTTP, so such
 // a client is told to close, and each of its requests is a first one.
 func (c *conn) readHead() error {
-	buf := make([]byte, maxHead)
-	copy(buf, c.unread)
 	for len(c.unread) < maxHead {
+		// Most heads are short, and thousands of workers may connect at once.
+		buf := slices.Grow(c.unread, 512)
+		buf = buf[:min(cap(buf), maxHead)]
 		n, err := c.readSocket(buf[len(c.unread):])
 		if err != nil {
 			return err
