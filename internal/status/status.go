@@ -57,6 +57,15 @@ type Member struct {
 	CommitFailures     int64 `json:"commit_failures"`
 	DeadLetterFailures int64 `json:"dead_letter_failures"`
 
+	// SpillBytes is the disk that waiting tasks take, of at most SpillLimit,
+	// which is 0 where the spill is off.
+	SpillBytes int64 `json:"spill_bytes"`
+	SpillLimit int64 `json:"spill_limit_bytes"`
+	// SpillFailures counts the writes and reads of the spill that failed.
+	SpillFailures int64 `json:"spill_failures"`
+	// SpillProblem is what is wrong with the spill's disk now.
+	SpillProblem string `json:"spill_problem,omitempty"`
+
 	Streams    []Stream    `json:"streams"`
 	Partitions []Partition `json:"partitions"`
 	Brokers    []Broker    `json:"brokers"`
