@@ -64,7 +64,7 @@ func main() {
 	flag.StringVar(&o.before, "before", "", "another keyfan binary to run in turn with it; a table gives the ratios of their figures")
 	flag.BoolVar(&o.peersOff, "no-clients", false, "leave out the other clients where skipping is measured")
 	flag.StringVar(&o.chart, "chart", "", "write the cost of skipping to this SVG file")
-	short := flag.Bool("short", false, "about 10 minutes with -before: the defaults become "+strings.Join(shortRun, " "))
+	short := flag.Bool("short", false, "for judging a change with -before: the defaults become "+strings.Join(shortRun, " "))
 	if flag.Parse(); *short {
 		_ = flag.CommandLine.Parse(slices.Concat(shortRun, os.Args[1:])) // it exits on an error
 	}

@@ -83,7 +83,7 @@ func (b *bench) idleBeside(binary string, pulls int) (result sample, err error) 
 
 // quietKeys measures what pulls that wait for other keys add to a busy worker's tasks.
 func (b *bench) quietKeys() error {
-	t, err := b.topic(shape{records: b.records / 250, keys: 1000, partitions: 100, size: 200, codec: "none"})
+	t, err := b.topic(shape{records: b.records / 500, keys: 1000, partitions: 100, size: 200, codec: "none"})
 	if err != nil {
 		return err
 	}
