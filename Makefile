@@ -11,7 +11,12 @@ tests = go list -tags '$(1)' -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFile
 tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut -d' ' -f1 | uniq)
 on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/test/kafkatest[] ].*|\1|p')
 
-.PHONY: build test test-kafka test-tools test-release dist lint check
+# The pure packages start no goroutine, and test/memory never uses the race detector's binary.
+pure = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger))
+raced = $(filter-out $(shell go list $(pure) ./test/memory),$(shell go list ./...))
+backwards = $(shell printf '%s\n' $(1) | sort -ru)
+
+.PHONY: build test test-race test-plain test-kafka test-tools test-release dist lint check
 
 build:
 	go build -o bin/ ./cmd/...
@@ -20,9 +25,19 @@ build:
 test:
 	go test $(TESTFLAGS) ./...
 
+# test with the race detector, wherever that can find something.
+test-race:
+	@go test -race $(TESTFLAGS) $(raced)
+
+# The pure packages, and the allocation tests, which the race detector would upset.
+test-plain:
+	go test $(TESTFLAGS) $(pure)
+	go test $(TESTFLAGS) -run Allocates ./proxy/...
+
 # Needs Java, Maven, kcat and curl. Fetches Apache Kafka once, and starts it.
+# The packages go backwards, so that the long ones under test/ start first.
 test-kafka:
-	go run ./test/kafkatest/withkafka -- go test -tags $(kafka_tags) -count=1 -timeout 20m $(TESTFLAGS) $(sort $(on_kafka) $(call tagged,$(KAFKA_TAGS)))
+	@go run ./test/kafkatest/withkafka -- go test -tags $(kafka_tags) -count=1 -timeout 20m $(TESTFLAGS) $(call backwards,$(on_kafka) $(call tagged,$(KAFKA_TAGS)))
 
 # Needs the programs that .ci/run lists.
 test-tools:
