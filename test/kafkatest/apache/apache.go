@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -45,7 +46,7 @@ func Java(ctx context.Context, args ...string) (*exec.Cmd, error) {
 		"-Xms64m", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-cp", filepath.Join(home, "libs", "*"),
 	}
-	cmd := exec.CommandContext(ctx, "java", append(flags, args...)...)
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(flags, archiveFlags(home), args)...)
 	dieWithParent(cmd)
 	return cmd, nil
 }
@@ -59,9 +60,10 @@ type Cluster struct {
 }
 
 type node struct {
-	ports  map[string]int // by listener name
-	kill   context.CancelFunc
-	exited chan struct{}
+	ports   map[string]int // by listener name
+	process *os.Process
+	kill    context.CancelFunc
+	exited  chan struct{}
 }
 
 // Start formats and starts a cluster in a temporary folder, and returns once
@@ -202,7 +204,7 @@ func (c *Cluster) launch(i int) error {
 		return fmt.Errorf("start Kafka node %d: %w", i, err)
 	}
 	exited := make(chan struct{})
-	c.nodes[i].kill, c.nodes[i].exited = kill, exited
+	c.nodes[i].process, c.nodes[i].kill, c.nodes[i].exited = cmd.Process, kill, exited
 	go func() {
 		_ = cmd.Wait() // await reports an early exit, with the log
 		close(exited)

@@ -43,6 +43,9 @@ func run(opts apache.Options, args []string) (err error) {
 	defer stop()
 	starting, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
+	if err := apache.ArchiveClasses(starting); err != nil {
+		return err
+	}
 	cluster, err := apache.Start(starting, opts)
 	if err != nil {
 		return err
