@@ -11,9 +11,11 @@ tests = go list -tags '$(1)' -f '{{.ImportPath}} {{.TestGoFiles}} {{.XTestGoFile
 tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut -d' ' -f1 | uniq)
 on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/test/kafkatest[] ].*|\1|p')
 
-# The pure packages start no goroutine, and test/memory never uses the race detector's binary.
-pure = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger))
-raced = $(filter-out $(shell go list $(pure) ./test/memory),$(shell go list ./...))
+# The race detector is slow, and has little to find in these. The pure packages start no
+# goroutine, and test-kafka runs the rest again, in CI against a sidecar that has the detector.
+unraced = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger))
+unraced += ./internal/kafka/batch $(addprefix ./test/,fault isolation peers upgrade)
+raced = $(filter-out $(shell go list $(unraced) ./test/memory),$(shell go list ./...))
 backwards = $(shell printf '%s\n' $(1) | sort -ru)
 
 .PHONY: build test test-race test-plain test-kafka test-tools test-release dist lint check
@@ -25,14 +27,13 @@ build:
 test:
 	go test $(TESTFLAGS) ./...
 
-# test with the race detector, wherever that can find something.
+# These two are test, split for CI. They leave test/memory to test-kafka.
 test-race:
 	@go test -race $(TESTFLAGS) $(raced)
 
-# The pure packages, and the allocation tests, which the race detector would upset.
 test-plain:
-	go test $(TESTFLAGS) $(pure)
-	go test $(TESTFLAGS) -run Allocates ./proxy/...
+	go test $(TESTFLAGS) $(unraced)
+	go test $(TESTFLAGS) -run Allocates $(call tagged,race)
 
 # Needs Java, Maven, kcat and curl. Fetches Apache Kafka once, and starts it.
 # The packages go backwards, so that the long ones under test/ start first.
