@@ -12,6 +12,9 @@ type Read int
 const (
 	Scan    Read = iota // new records
 	Catchup             // records of parked lanes, read again
+	Pointer             // the one record that a redriven pointer names; it shares Catchup's half of the rate
+
+	kindsOfRead = iota
 )
 
 // Reply is what a fetch brought, summed over its partitions.
@@ -76,7 +79,7 @@ type Pacer struct {
 	shared    account // all reads, at the whole rate
 	catchup   account // catch-up reads, at half of it
 	scanUntil time.Time
-	reads     [2]read
+	reads     [kindsOfRead]read
 	refusal   refusal
 }
 
@@ -122,7 +125,7 @@ func (p *Pacer) Plan(now time.Time, r Read, most int) (wait time.Duration, size 
 		p.accrue(now)
 		balance := p.shared.balance
 		switch {
-		case r == Catchup && now.Before(p.scanUntil):
+		case r != Scan && now.Before(p.scanUntil):
 			// The scan pays for these reads too, and so gets what they leave.
 			balance, rate = p.catchup.balance, rate/2
 		case r == Scan && state.got == 0:
@@ -184,7 +187,7 @@ func (p *Pacer) Observe(now time.Time, r Read, reply Reply) {
 	p.measureBatch(state.asked, reply)
 	if rate := p.Rate(); rate > 0 {
 		p.shared.balance -= float64(reply.Bytes)
-		if r == Catchup && now.Before(p.scanUntil) {
+		if r != Scan && now.Before(p.scanUntil) {
 			p.catchup.balance -= float64(reply.Bytes)
 		}
 		if p.quota > 0 && rate != p.limit && (state.waited || reply.Bytes >= state.asked && state.asked > oneBatch) {

@@ -35,10 +35,10 @@ func (p *Pacer) Shortfall() float64 {
 type refusal struct {
 	cut           int // Reply.Cut of the last records before the run
 	firstBytes    float64
-	firstThrottle time.Duration // 0 outside a run
-	since         [2]time.Time  // when each read was first refused one batch, with nothing in the window
+	firstThrottle time.Duration          // 0 outside a run
+	since         [kindsOfRead]time.Time // when each read was first refused one batch, with nothing in the window
 	read          Read
-	throttle      time.Duration // of the starved read; 0 if neither is
+	throttle      time.Duration // of the starved read; 0 if none is
 }
 
 func (f *refusal) note(now time.Time, r Read, windowBytes float64, asked int, throttle time.Duration) {

@@ -444,6 +444,7 @@ components:
       required: [id, throttle_seconds, paced_seconds, rate_bytes]
       properties:
         id: {type: integer, format: int32}
+        fetched_bytes: {type: integer, format: int64, description: Record bytes fetched from the broker.}
         throttle_seconds: {type: number}
         paced_seconds: {type: number}
         rate_bytes: {type: number, description: "The fetch rate kept to, in bytes a second; 0 is no limit."}

@@ -101,6 +101,10 @@ type Config struct {
 	// FetchRate caps reading, in bytes a second from each broker. With 0, the
 	// default, the sidecar learns its quota from the broker's throttles.
 	FetchRate int64
+	// Rack is where this sidecar runs, as the brokers' broker.rack spells it. It
+	// then reads from a replica in that rack, where the brokers offer one, and a
+	// new record may arrive a little later. By default it reads from the leaders.
+	Rack string
 	// SessionTimeout is how long the partitions of a crashed member wait for a
 	// new owner, by default 20s. Brokers accept 6s to 30m unless set otherwise.
 	// A lease survives a crash if what is left of it outlasts this and a restart.

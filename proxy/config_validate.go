@@ -47,6 +47,7 @@ func (c Config) Validate() error {
 	c.checkSocket(&p)
 	p.when(c.Buffer < minBuffer, "buffer is %s, below the least of 1MiB: give a unit, as in 64MiB", humanize.IBytes(uint64(max(c.Buffer, 0))))
 	p.when(c.FetchRate != 0 && c.FetchRate < minFetchRate, "fetch-rate is %d bytes a second, below the least of 1kB/s: give a unit, as in 5MB/s", c.FetchRate)
+	p.when(len(c.Rack) > maxNameBytes, "rack has %d bytes, and the limit is %d: give the broker.rack of the nearest brokers", len(c.Rack), maxNameBytes)
 	p.when(c.SessionTimeout < minSessionTimeout || c.SessionTimeout > maxSessionTimeout,
 		"session-timeout is %v, outside 1s to 24h: give a unit, as in 20s (brokers accept 6s to 30m by default)", c.SessionTimeout)
 	p.when(c.DrainTimeout < 0, "drain-timeout is %v: use 0 to stop without waiting", c.DrainTimeout)

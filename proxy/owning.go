@@ -32,11 +32,11 @@ type owning struct {
 func (s *sidecar) openOwning(keys *filter.Filter) {
 	cfg, stale := s.cfg, make(chan struct{}, 1)
 	s.reader = reader.New(s.life, reader.Config{
-		Fetcher: s.fetcher, Control: s.control, Group: cfg.Group, Filter: keys, FetchRate: cfg.FetchRate,
-		Resolve: func(ctx context.Context, pointer deadletter.Letter) (deadletter.Letter, error) {
-			return deadletter.Resolve(ctx, s.fetcher, pointer)
+		Fetcher: s.fetcher, Control: s.control, Group: cfg.Group, Filter: keys, FetchRate: cfg.FetchRate, Rack: cfg.Rack,
+		Resolve: func(ctx context.Context, send wire.FetchFunc, pointer deadletter.Letter) (deadletter.Letter, error) {
+			return deadletter.Resolve(ctx, s.fetcher.Through(send), pointer)
 		},
-		WaitRoom: s.dispatcher.WaitRoom, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble,
+		WaitRoom: s.dispatcher.WaitRoom, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble, Log: cfg.Logger,
 	})
 	s.committer = commit.New(commit.Config{
 		Checkpoints: s.dispatcher, Trouble: s.trouble, Log: cfg.Logger,

@@ -118,9 +118,10 @@ type Partition struct {
 	Stopped string `json:"stopped,omitempty"`
 }
 
-// Broker is how one broker's quotas bear on a member.
+// Broker is what a member reads from one broker, and how its quotas bear on that.
 type Broker struct {
 	ID              int32   `json:"id"`
+	FetchedBytes    int64   `json:"fetched_bytes"`
 	ThrottleSeconds float64 `json:"throttle_seconds"`
 	PacedSeconds    float64 `json:"paced_seconds"`
 	// Rate is the fetch rate that the member keeps to, in bytes a second; 0 is no limit.

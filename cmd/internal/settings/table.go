@@ -97,6 +97,7 @@ var serveSettings = []*setting{
 	{name: "name", scope: serve, usage: "this pod's `name` in status and logs (default the host name)", set: to(func(s *Settings) *string { return &s.Name }, plain)},
 	{name: "buffer", scope: serve, shown: "64MiB", usage: "`size` of the memory for tasks", set: to(func(s *Settings) *int64 { return &s.Buffer }, text.ParseBytes)},
 	{name: "fetch-rate", scope: serve, shown: "learned", usage: "highest `rate` of reading from each broker, such as 5MB/s", set: to(func(s *Settings) *int64 { return &s.FetchRate }, orNone(parseByteRate))},
+	{name: "rack", scope: serve, usage: "this pod's `rack` or zone, to read from a replica there where the brokers offer one", set: to(func(s *Settings) *string { return &s.Rack }, plain)},
 	{name: "session-timeout", scope: serve, shown: "20s", usage: "`duration` after which a silent member loses its partitions", set: to(func(s *Settings) *time.Duration { return &s.SessionTimeout }, text.ParseDuration)},
 	{name: "drain-timeout", scope: serve, shown: "10s", usage: "`duration` for which a stop waits for open leases", set: to(func(s *Settings) *time.Duration { return &s.DrainTimeout }, text.ParseDuration)},
 	{name: "log-level", scope: Log, shown: "info", usage: "lowest `level` to log: debug, info, warn or error", set: to(func(s *Settings) *slog.Level { return &s.LogLevel }, parseLevel)},

@@ -9,6 +9,11 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 )
 
+// FetchWait is the time that every fetch allows the broker. Kafka 3.6 and 3.7
+// also take it as the deadline of a read from tiered storage, and a read that
+// they break off can fail other consumers' too.
+const FetchWait = 5 * time.Second
+
 // Fetch describes one fetch of committed records. All of keyfan's fetch
 // requests are built from one.
 type Fetch struct {
@@ -17,8 +22,11 @@ type Fetch struct {
 	Parts []FetchPart
 	// MaxBytes bounds the reply, though its first batch always comes whole.
 	MaxBytes int
-	// Wait is how long the broker may delay a reply that has no records.
-	Wait time.Duration
+	// Poll has the broker wait for records, up to FetchWait. Without it the broker
+	// answers as soon as it has read what is there, even if that is nothing.
+	Poll bool
+	// Rack, if set, lets a leader answer with a replica in that rack in place of records.
+	Rack string
 }
 
 // FetchPart is one partition's part in a Fetch.
@@ -33,8 +41,11 @@ type FetchPart struct {
 // Request builds the request.
 func (f Fetch) Request() *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
-	req.IsolationLevel, req.MaxBytes = readCommitted, int32(f.MaxBytes)
-	req.MinBytes, req.MaxWaitMillis = 1, int32(f.Wait.Milliseconds())
+	req.IsolationLevel, req.Rack = readCommitted, f.Rack
+	req.MaxBytes, req.MaxWaitMillis = int32(f.MaxBytes), int32(FetchWait.Milliseconds())
+	if f.Poll {
+		req.MinBytes = 1
+	}
 	for i, part := range f.Parts {
 		// A topic may be named more than once, which is what keeps the order.
 		if i == 0 || part.Topic != f.Parts[i-1].Topic {
@@ -48,6 +59,9 @@ func (f Fetch) Request() *kmsg.FetchRequest {
 	}
 	return req
 }
+
+// FetchFunc is Client.Fetch, or something around it.
+type FetchFunc func(ctx context.Context, broker int32, req *kmsg.FetchRequest, buf *[]byte) (*kmsg.FetchResponse, error)
 
 // Fetch reads the reply into *buf, which it grows as needed; the record
 // batches alias it. The caller sets each topic's name and id, and the reply

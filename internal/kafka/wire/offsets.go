@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -52,6 +53,28 @@ func (c *Client) Offsets(ctx context.Context, t Topic, at int64, partitions ...i
 		}
 	}
 	return offsets, nil
+}
+
+// OffsetFinder is a Client.
+type OffsetFinder interface {
+	Offsets(ctx context.Context, t Topic, at int64, partitions ...int32) (map[int32]int64, error)
+}
+
+// ConfirmOutOfRange asks a partition's leader whether an offset that a fetch was
+// refused for does lie outside the log, and if so returns the log's start. A
+// broker gives that refusal for offsets inside the log too, as when it cannot
+// find a remote segment. Then the error is a retriable OffsetNotAvailable.
+func ConfirmOutOfRange(ctx context.Context, c OffsetFinder, t Topic, partition int32, offset int64) (start int64, err error) {
+	starts, err := c.Offsets(ctx, t, Earliest, partition)
+	if start = starts[partition]; err != nil || offset < start {
+		return start, err
+	}
+	ends, err := c.Offsets(ctx, t, Latest, partition)
+	if end := ends[partition]; err == nil && offset <= end {
+		err = fmt.Errorf("the broker calls offset %d out of range, though its log runs from %d to %d: see the broker's log, and its remote storage if it has any: %w",
+			offset, start, end, OffsetNotAvailable)
+	}
+	return start, err
 }
 
 // listOffsets adds the partitions that found lacks, with one request a leader.

@@ -3,7 +3,6 @@ package wire
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -20,11 +19,28 @@ const (
 // early at the last stable offset. A record is valid only during its visit.
 // Where from is outside the log, the error is OffsetOutOfRange.
 func (c *Client) Read(ctx context.Context, topic string, partition int32, from, to int64, visit func(*batch.Record) error) error {
-	r := reader{client: c, name: topic, partition: partition, size: readSize}
+	return c.Through(c.Fetch).Read(ctx, topic, partition, from, to, visit)
+}
+
+// Records reads records with fetches that another sends.
+type Records struct {
+	client *Client
+	send   FetchFunc
+}
+
+// Through has the fetches of a Read sent by send, which may pace them.
+func (c *Client) Through(send FetchFunc) Records { return Records{c, send} }
+
+// Read is as Client.Read.
+func (rs Records) Read(ctx context.Context, topic string, partition int32, from, to int64, visit func(*batch.Record) error) error {
+	r := reader{Records: rs, name: topic, partition: partition, size: readSize}
+	if to == from+1 {
+		r.size = 1 // the one batch, which comes whole
+	}
 	var scanner batch.Scanner
 	for from < to {
 		var p *kmsg.FetchResponseTopicPartition
-		if err := c.retry(ctx, func() (err error) {
+		if err := rs.client.retry(ctx, func() (err error) {
 			p, err = r.fetch(ctx, from)
 			return err
 		}); err != nil {
@@ -53,7 +69,7 @@ func (c *Client) Read(ctx context.Context, topic string, partition int32, from, 
 
 // reader fetches from one partition, wherever its leader is.
 type reader struct {
-	client    *Client
+	Records
 	name      string
 	partition int32
 	topic     Topic // zero until looked up, and after a failure
@@ -79,9 +95,9 @@ func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponse
 	}
 	req := Fetch{
 		Parts:    []FetchPart{{Topic: r.name, TopicID: r.topic.ID, Partition: r.partition, Epoch: -1, Offset: offset}},
-		MaxBytes: r.size, Wait: 100 * time.Millisecond,
+		MaxBytes: r.size,
 	}.Request()
-	resp, err := r.client.Fetch(ctx, leader, req, &r.buf)
+	resp, err := r.send(ctx, leader, req, &r.buf)
 	if err != nil {
 		return nil, err
 	}
@@ -94,11 +110,17 @@ func (r *reader) fetch(ctx context.Context, offset int64) (p *kmsg.FetchResponse
 	}
 	if len(resp.Topics) == 1 && len(resp.Topics[0].Partitions) == 1 {
 		p = &resp.Topics[0].Partitions[0]
-		return p, partitionError(Code(p.ErrorCode), "Read", r.name, r.partition)
+		refusal := Code(p.ErrorCode)
+		if errors.Is(refusal, OffsetOutOfRange) {
+			if _, err := ConfirmOutOfRange(ctx, r.client, r.topic, r.partition, offset); err != nil {
+				refusal = err
+			}
+		}
+		return p, partitionError(refusal, "Read", r.name, r.partition)
 	}
 	if throttle(resp) == 0 {
 		return nil, incomplete(resp)
 	}
-	r.size = max(r.size/2, minReadSize) // a reply too large for the quota is never sent
+	r.size = max(r.size/2, min(r.size, minReadSize)) // a reply too large for the quota is never sent
 	return nil, nil
 }

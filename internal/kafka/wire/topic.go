@@ -13,6 +13,7 @@ import (
 type Cluster struct {
 	ID      string
 	Brokers []int32
+	Racks   map[int32]string // of the brokers that name one
 	// Controller is the broker that takes changes to topics, or AnyBroker.
 	Controller int32
 }
@@ -24,8 +25,12 @@ type Topic struct {
 	Partitions []Partition // indexed by partition
 }
 
-// Partition is a partition's leader, -1 for none, and the leader's epoch.
-type Partition struct{ Leader, Epoch int32 }
+// Partition is where a partition is served.
+type Partition struct {
+	Leader int32   // -1 for none
+	Epoch  int32   // the leader's; -1 where the cluster has none
+	InSync []int32 // the replicas that keep up, the leader among them
+}
 
 // Cluster asks which brokers are alive.
 func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
@@ -34,12 +39,15 @@ func (c *Client) Cluster(ctx context.Context) (Cluster, error) {
 		return Cluster{}, err
 	}
 	resp := r.(*kmsg.MetadataResponse)
-	cluster := Cluster{Controller: resp.ControllerID}
+	cluster := Cluster{Controller: resp.ControllerID, Racks: map[int32]string{}}
 	if resp.ClusterID != nil {
 		cluster.ID = *resp.ClusterID
 	}
 	for _, b := range resp.Brokers {
 		cluster.Brokers = append(cluster.Brokers, b.NodeID)
+		if b.Rack != nil && *b.Rack != "" {
+			cluster.Racks[b.NodeID] = *b.Rack
+		}
 	}
 	slices.Sort(cluster.Brokers)
 	return cluster, nil
@@ -72,7 +80,7 @@ func (c *Client) topic(ctx context.Context, name string) (Topic, error) {
 		if p.Partition < 0 || int(p.Partition) >= len(t.Partitions) {
 			return Topic{}, incomplete(r)
 		}
-		t.Partitions[p.Partition] = Partition{Leader: p.Leader, Epoch: p.LeaderEpoch}
+		t.Partitions[p.Partition] = Partition{Leader: p.Leader, Epoch: p.LeaderEpoch, InSync: p.ISR}
 	}
 	return t, nil
 }

@@ -35,6 +35,8 @@ func families(group, topic string) []family {
 			func(m *status.Member) int64 { return m.BufferBytes }),
 		perMember("buffer_limit_bytes", "The value of --buffer.",
 			func(m *status.Member) int64 { return m.BufferLimit }),
+		perBroker("broker_fetch_bytes_total", "Record bytes fetched from the broker.",
+			func(b status.Broker) float64 { return float64(b.FetchedBytes) }),
 		perBroker("throttle_seconds_total", "Time by which the broker delayed this member.",
 			func(b status.Broker) float64 { return b.ThrottleSeconds }),
 		perBroker("paced_seconds_total", "Time that this member waited to stay under the fetch rate.",

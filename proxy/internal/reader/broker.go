@@ -1,10 +1,8 @@
 package reader
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,7 +15,6 @@ import (
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/wake"
-	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
@@ -36,9 +33,11 @@ type broker struct {
 	*Reader
 	id               int32
 	started          bool          // guarded by Reader.mu
-	changed          chan struct{} // a partition has been routed here
+	changed          chan struct{} // the partitions to scan here are not what they were
 	catchUpWanted    chan struct{}
-	throttled, paced atomic.Int64 // nanoseconds
+	pointerTurn      chan struct{} // full while the record that a pointer names is fetched
+	fetched          atomic.Int64  // bytes
+	throttled, paced atomic.Int64  // nanoseconds
 
 	paceMu     sync.Mutex
 	pacer      *backpressure.Pacer
@@ -53,7 +52,7 @@ func (r *Reader) broker(id int32) *broker {
 	if r.brokers[id] == nil {
 		r.brokers[id] = &broker{
 			Reader: r, id: id, changed: make(chan struct{}, 1), catchUpWanted: make(chan struct{}, 1),
-			pacer: backpressure.NewPacer(float64(r.cfg.FetchRate)),
+			pointerTurn: make(chan struct{}, 1), pacer: backpressure.NewPacer(float64(r.cfg.FetchRate)),
 		}
 	}
 	return r.brokers[id]
@@ -63,40 +62,9 @@ func (b *broker) stats() status.Broker {
 	b.paceMu.Lock()
 	defer b.paceMu.Unlock()
 	return status.Broker{
-		ID: b.id, Rate: b.pacer.Rate(),
+		ID: b.id, FetchedBytes: b.fetched.Load(), Rate: b.pacer.Rate(),
 		ThrottleSeconds: time.Duration(b.throttled.Load()).Seconds(), PacedSeconds: time.Duration(b.paced.Load()).Seconds(),
 	}
-}
-
-// target is one partition's part in a fetch.
-type target struct {
-	*part
-	epoch    int32 // the leader's
-	verified bool
-	from     feed.Position
-
-	reply *kmsg.FetchResponseTopicPartition
-	next  int64 // the offset after the reply's whole batches, or -1
-	whole int   // their bytes
-}
-
-// targets lists the partitions that this broker leads and that may be read
-// now, and how large a fetch may be. waiting is set if others must wait.
-func (b *broker) targets(read backpressure.Read) (targets []target, size int, waiting bool) {
-	now := time.Now()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, p := range b.parts {
-		switch {
-		case p.route.Leader != b.id:
-		case now.Before(p.retryAt[read]):
-			waiting = true
-		default:
-			targets = append(targets, target{part: p, epoch: p.route.Epoch, verified: p.verified == p.route.Epoch})
-		}
-	}
-	slices.SortFunc(targets, func(a, b target) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index)) })
-	return targets, min(max(fetchMemory/3/len(b.brokers), leastFetch), largestFetch), waiting
 }
 
 // pace waits out a throttle and the pacer, and returns how much to ask for.
@@ -123,10 +91,10 @@ func (b *broker) pace(ctx context.Context, read backpressure.Read, most int) (si
 	}
 }
 
-// fetch sends one request for all targets, and fills in their replies. A
-// throttled fetch leaves them without.
-func (b *broker) fetch(ctx context.Context, read backpressure.Read, targets []target, size int, wait time.Duration, buf *[]byte) (bytes int, err error) {
-	fetch := wire.Fetch{Parts: make([]wire.FetchPart, len(targets)), MaxBytes: size, Wait: wait}
+// fetch sends one request for all targets, in their order, and fills in their
+// replies. A throttled fetch leaves them without.
+func (b *broker) fetch(ctx context.Context, read backpressure.Read, targets []target, size int, poll bool, buf *[]byte) (bytes int, err error) {
+	fetch := wire.Fetch{Parts: make([]wire.FetchPart, len(targets)), MaxBytes: size, Poll: poll, Rack: b.rackFor(targets)}
 	type name struct {
 		topic string
 		index int32
@@ -134,30 +102,49 @@ func (b *broker) fetch(ctx context.Context, read backpressure.Read, targets []ta
 	byName := make(map[name]*target, len(targets))
 	for i := range targets {
 		t := &targets[i]
-		byName[name{t.Topic, t.Index}] = t
-		fetch.Parts[i] = wire.FetchPart{Topic: t.Topic, TopicID: t.TopicID, Partition: t.Index, Epoch: t.epoch, Offset: t.from.Offset}
+		byName[name{t.Topic, t.Index}], t.rackSent = t, fetch.Rack != ""
+		fetch.Parts[i] = wire.FetchPart{Topic: t.Topic, TopicID: t.TopicID, Partition: t.Index, Epoch: t.route.Epoch, Offset: t.from.Offset}
 	}
-	resp, err := b.cfg.Fetcher.Fetch(ctx, b.id, fetch.Request(), buf)
-	if err == nil {
+	resp, bytes, err := b.send(ctx, read, fetch.Request(), buf)
+	if err != nil {
+		b.warnOfReplica(ctx, targets, err)
+		return 0, err
+	}
+	for _, topic := range resp.Topics {
+		for i := range topic.Partitions {
+			if t := byName[name{topic.Topic, topic.Partitions[i].Partition}]; t != nil {
+				t.reply = &topic.Partitions[i]
+				t.next, t.whole, _ = batch.Whole(t.reply.RecordBatches)
+			}
+		}
+	}
+	return bytes, nil
+}
+
+// send makes a fetch that has been paced, and accounts for the bytes of its records.
+func (b *broker) send(ctx context.Context, read backpressure.Read, req *kmsg.FetchRequest, buf *[]byte) (resp *kmsg.FetchResponse, bytes int, err error) {
+	if resp, err = b.cfg.Fetcher.Fetch(ctx, b.id, req, buf); err == nil {
 		err = wire.Code(resp.ErrorCode)
 	}
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	reply := backpressure.Reply{Throttle: time.Duration(resp.ThrottleMillis) * time.Millisecond}
 	for _, topic := range resp.Topics {
 		for i := range topic.Partitions {
-			p := &topic.Partitions[i]
-			if t := byName[name{topic.Topic, p.Partition}]; t != nil {
-				var cut int
-				t.reply = p
-				t.next, t.whole, cut = batch.Whole(p.RecordBatches)
-				reply.Bytes, reply.Whole, reply.Cut = reply.Bytes+len(p.RecordBatches), reply.Whole+t.whole, max(reply.Cut, cut)
-			}
+			records := topic.Partitions[i].RecordBatches
+			_, whole, cut := batch.Whole(records)
+			reply.Bytes, reply.Whole, reply.Cut = reply.Bytes+len(records), reply.Whole+whole, max(reply.Cut, cut)
 		}
 	}
 	b.observe(ctx, read, reply)
-	return reply.Bytes, nil
+	b.fetched.Add(int64(reply.Bytes))
+	if read == backpressure.Scan {
+		b.scanBytes.Add(int64(reply.Bytes))
+	} else {
+		b.catchUpBytes.Add(int64(reply.Bytes))
+	}
+	return resp, reply.Bytes, nil
 }
 
 func (b *broker) observe(ctx context.Context, read backpressure.Read, reply backpressure.Reply) {

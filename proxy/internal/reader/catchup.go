@@ -7,6 +7,7 @@ import (
 	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/wake"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 const (
@@ -28,7 +29,7 @@ func (b *broker) catchUpLoop(ctx context.Context) {
 			if !t.tasks.WantsCatchUp() {
 				continue
 			}
-			moved = t.verified && b.catchUp(ctx, targets[i:i+1], most, &buffer) || moved
+			moved = b.catchUp(ctx, targets[i:i+1], most, &buffer) || moved
 			unserved = unserved || t.tasks.WantsCatchUp()
 		}
 		switch {
@@ -52,37 +53,66 @@ func (b *broker) catchUpLoop(ctx context.Context) {
 // catchUp does one catch-up read for a single target, and reports whether it got anywhere.
 func (b *broker) catchUp(ctx context.Context, one []target, most int, buffer *[]byte) bool {
 	t := &one[0]
-	read, ok := t.tasks.BeginCatchUp()
+	read, size, ok := b.beginCatchUp(t)
 	if !ok {
 		return false
 	}
-	from := read.From
-	t.from = from
-
-	// What does not fit must be fetched again, so ask for a little less than would.
-	b.mu.Lock()
-	size := min(max(int(0.8*float64(read.Room)/t.yield), leastCatchUp), most)
-	b.mu.Unlock()
-	bytes, err := b.fetch(ctx, backpressure.Catchup, one, b.pace(ctx, backpressure.Catchup, size), 0, buffer)
-	b.catchUpBytes.Add(int64(bytes))
-	if b.usable(ctx, backpressure.Catchup, t, err) && t.whole > 0 {
-		more := true
-		err := b.walk(ctx, t, from.Offset, b.cfg.Filter.Match, read.Unmatched, func(c batch.Chunk) bool {
-			more = t.tasks.Refill(from, c)
-			return more
-		})
-		if !more {
-			err = nil // what lies beyond is not this read's concern
-		}
-		b.note(ctx, backpressure.Catchup, t, err)
+	t.from = read.From
+	_, err := b.fetch(ctx, backpressure.Catchup, one, b.pace(ctx, backpressure.Catchup, min(size, most)), false, buffer)
+	if b.usable(ctx, t, err) && t.whole > 0 {
+		b.refill(ctx, t, func(emit emitter) error { return b.walk(t, t.from.Offset, b.cfg.Filter.Match, read.Unmatched, emit) })
 	}
-	to, took := t.tasks.EndCatchUp(from)
-	if to <= from.Offset || t.next <= from.Offset {
+	if t.rest == nil {
+		return b.endCatchUp(t)
+	}
+	b.loops.Go(func() {
+		b.refill(t.life, t, func(emit emitter) error { return b.walkRest(t, read.Unmatched, emit) })
+		b.endCatchUp(t)
+	})
+	return true
+}
+
+// beginCatchUp reserves the target and begins its read. size is how much to fetch.
+func (b *broker) beginCatchUp(t *target) (read feed.CatchUp, size int, ok bool) {
+	// Under the lock, so that no move and its fence can come in between.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !t.verified || !b.reservable(t) {
+		return read, 0, false
+	}
+	if read, ok = t.tasks.BeginCatchUp(); ok {
+		t.state().reservedBy = t
+	}
+	// What does not fit must be fetched again, so ask for a little less than would.
+	return read, max(int(0.8*float64(read.Room)/t.yield), leastCatchUp), ok
+}
+
+// refill offers a catch-up read the records of a walk.
+func (b *broker) refill(ctx context.Context, t *target, walk func(emitter) error) {
+	more := true
+	err := walk(func(c batch.Chunk) bool {
+		more = t.tasks.Refill(t.from, c)
+		return more
+	})
+	if !more {
+		t.rest, err = nil, nil // what lies beyond is not this read's concern
+	}
+	if t.rest == nil || err != nil {
+		b.note(ctx, t, err)
+	}
+}
+
+// endCatchUp ends a target's read, and reports whether it got anywhere.
+func (b *broker) endCatchUp(t *target) bool {
+	defer b.release(t)
+	from := t.from.Offset
+	to, took := t.tasks.EndCatchUp(t.from)
+	if to <= from || t.next <= from {
 		return took > 0
 	}
-	used := float64(t.whole) * float64(to-from.Offset) / float64(t.next-from.Offset)
+	used := float64(t.whole) * float64(to-from) / float64(t.next-from)
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	t.yield = max(float64(took)/used, t.yield/2, 0.01)
-	b.mu.Unlock()
 	return true
 }

@@ -2,8 +2,10 @@ package reader
 
 import (
 	"context"
+	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,12 +18,18 @@ import (
 // roundTrip is what each fetch takes, at least.
 const roundTrip = time.Millisecond
 
+var racks = map[int32]string{0: "a", 1: "b", 2: "c"}
+
 // cluster is a Fetcher and a Control that answers as brokers do, from memory.
 type cluster struct {
-	mu      sync.Mutex
-	logs    map[string][]*log
-	changed chan struct{} // closed by each change
-	fetches []sent
+	mu          sync.Mutex
+	logs        map[string][]*log
+	changed     chan struct{} // closed by each change
+	fetches     []sent
+	interrupted atomic.Int64 // fetches that were given up
+	// Broker i is in the rack racks[i]. With selector, leaders name replicas.
+	selector bool
+	down     map[int32]bool
 }
 
 // sent is a fetch that a broker got.
@@ -32,11 +40,14 @@ type sent struct {
 
 // log is one partition, with one record in each batch.
 type log struct {
-	route    wire.Partition
-	start    int64
-	batches  [][]byte     // by offset
-	epochs   []int32      // by offset
-	failures []wire.Error // the answers to the next fetches
+	route      wire.Partition
+	start      int64
+	batches    [][]byte // by offset
+	epochs     []int32  // by offset
+	replicated bool     // every broker has it
+	// Followers have the offsets from followerStart on, less the last followerLag.
+	followerStart, followerLag int64
+	failures                   []wire.Error // the answers to the next fetches
 }
 
 func (l *log) end() int64 { return int64(len(l.batches)) }
@@ -76,8 +87,11 @@ func (c *cluster) Fetch(ctx context.Context, broker int32, req *kmsg.FetchReques
 	for {
 		c.mu.Lock()
 		resp, ready := c.answer(broker, req)
-		changed := c.changed
+		changed, down := c.changed, c.down[broker]
 		c.mu.Unlock()
+		if down {
+			return nil, io.EOF
+		}
 		if ready {
 			return resp, nil
 		}
@@ -86,6 +100,7 @@ func (c *cluster) Fetch(ctx context.Context, broker int32, req *kmsg.FetchReques
 		case <-expired:
 			return resp, nil
 		case <-ctx.Done():
+			c.interrupted.Add(1)
 			return nil, ctx.Err()
 		}
 	}
@@ -99,11 +114,14 @@ func (c *cluster) answer(broker int32, req *kmsg.FetchRequest) (resp *kmsg.Fetch
 		reply := kmsg.FetchResponseTopic{Topic: topic.Topic}
 		for _, asked := range topic.Partitions {
 			l, p := c.logs[topic.Topic][asked.Partition], kmsg.NewFetchResponseTopicPartition()
-			p.Partition, p.LastStableOffset, p.ErrorCode = asked.Partition, l.end(), int16(l.refusal(broker, asked))
+			_, p.LastStableOffset = l.boundsAt(broker)
+			p.Partition, p.ErrorCode = asked.Partition, int16(l.refusal(broker, asked))
 			if p.ErrorCode != 0 {
 				ready = true
+			} else if near := l.replicaIn(req.Rack, asked.FetchOffset); c.selector && broker == l.route.Leader && near >= 0 {
+				p.PreferredReadReplica, ready = near, true
 			} else {
-				for _, b := range l.batches[asked.FetchOffset:] {
+				for _, b := range l.batches[asked.FetchOffset:p.LastStableOffset] {
 					if bytes > 0 && bytes+len(b) > int(req.MaxBytes) {
 						break
 					}
@@ -117,18 +135,40 @@ func (c *cluster) answer(broker int32, req *kmsg.FetchRequest) (resp *kmsg.Fetch
 	return resp, ready || bytes >= int(req.MinBytes)
 }
 
+func (l *log) boundsAt(broker int32) (start, end int64) {
+	if broker == l.route.Leader {
+		return l.start, l.end()
+	}
+	return l.followerStart, l.end() - l.followerLag
+}
+
+// replicaIn is the follower in a rack that is in sync and has an offset, or -1.
+func (l *log) replicaIn(rack string, offset int64) int32 {
+	for _, id := range l.route.InSync {
+		if start, end := l.boundsAt(id); id != l.route.Leader && racks[id] == rack && start <= offset && offset <= end {
+			return id
+		}
+	}
+	return -1
+}
+
 func (l *log) refusal(broker int32, asked kmsg.FetchRequestTopicPartition) (code wire.Error) {
+	start, end := l.boundsAt(broker)
 	switch {
 	case len(l.failures) > 0:
 		code, l.failures = l.failures[0], l.failures[1:]
-	case broker != l.route.Leader:
+	case broker != l.route.Leader && !l.replicated:
 		code = wire.NotLeaderOrFollower
 	case asked.CurrentLeaderEpoch >= 0 && asked.CurrentLeaderEpoch != l.route.Epoch:
 		code = wire.FencedLeaderEpoch
-	case asked.FetchOffset < l.start || asked.FetchOffset > l.end():
+	case asked.FetchOffset < start || asked.FetchOffset > end:
 		code = wire.OffsetOutOfRange
 	}
 	return code
+}
+
+func (c *cluster) Cluster(context.Context) (wire.Cluster, error) {
+	return wire.Cluster{Racks: racks}, nil
 }
 
 func (c *cluster) Topic(_ context.Context, name string) (wire.Topic, error) {

@@ -24,7 +24,8 @@ type Scan interface {
 	Frontier() (from feed.Position, wanted bool)
 	// Follows reports whether the records of a scan that begins at from would be taken.
 	Follows(from feed.Position) bool
-	// Append offers the next records of a scan that began at from.
+	// Append offers the next records of a scan that began at from. It may be
+	// offered records below the frontier again, and leaves those out.
 	Append(from feed.Position, c batch.Chunk) (outcome feed.Outcome, frontier int64)
 }
 
@@ -67,6 +68,7 @@ type Fetcher interface {
 // Control is a wire.Client that answers questions about a log.
 type Control interface {
 	Topic(ctx context.Context, name string) (wire.Topic, error)
-	Offsets(ctx context.Context, t wire.Topic, at int64, partitions ...int32) (map[int32]int64, error)
+	Cluster(ctx context.Context) (wire.Cluster, error)
+	wire.OffsetFinder
 	Do(ctx context.Context, broker int32, req kmsg.Request) (kmsg.Response, error)
 }

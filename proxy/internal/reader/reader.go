@@ -6,6 +6,7 @@ package reader
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"runtime"
 	"slices"
@@ -13,12 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keyfan/keyfan/backpressure"
 	"github.com/keyfan/keyfan/filter"
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/kafka/wire"
 	"github.com/keyfan/keyfan/internal/status"
-	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
@@ -28,47 +29,34 @@ type Config struct {
 	Fetcher Fetcher
 	Control Control
 	// Resolve reads the record that a redriven pointer names, as deadletter.Resolve does.
-	Resolve func(context.Context, deadletter.Letter) (deadletter.Letter, error)
+	// It sends its fetches with the function that it is given.
+	Resolve func(context.Context, wire.FetchFunc, deadletter.Letter) (deadletter.Letter, error)
 	// WaitRoom returns when a scan that was answered feed.Full should try again.
 	WaitRoom  func(context.Context)
 	Group     string
 	Filter    *filter.Filter
-	FetchRate int64 // bytes a second from each broker; 0 for no limit
+	FetchRate int64  // bytes a second from each broker; 0 for no limit
+	Rack      string // where this member runs; empty to read from the leaders
 	// Stale is signalled when a topic should be looked up again.
 	Stale   chan<- struct{}
 	Sample  *Sample
 	Trouble *trouble.Board
+	Log     *slog.Logger
 }
 
 // Reader is safe for concurrent use.
 type Reader struct {
-	cfg      Config
-	ctx      context.Context
-	loops    sync.WaitGroup
-	scanners chan *batch.Scanner
+	cfg       Config
+	ctx       context.Context
+	loops     sync.WaitGroup
+	scanners  chan *batch.Scanner
+	rackCheck rackCheck
 
 	scanned, scanBytes, catchUpBytes atomic.Int64
 
-	mu      sync.Mutex
+	mu      sync.Mutex // taken before the lock of a Partition
 	parts   map[feed.Source]*part
 	brokers map[int32]*broker
-}
-
-// unverified is no leader epoch, not even the -1 of a broker that has none.
-const unverified = -2
-
-// part is a partition, and how reading it goes.
-type part struct {
-	feed.Source
-	tasks    Partition
-	activity string // its name on the trouble board
-
-	// These are guarded by Reader.mu.
-	route        wire.Partition
-	verified     int32        // the leader epoch in which the log was last found to hold what was scanned
-	retryAt      [2]time.Time // by backpressure.Read
-	failingSince [2]time.Time
-	yield        float64 // bytes of memory that a catch-up read fills for each byte fetched
 }
 
 // New returns a reader that works until ctx ends.
@@ -96,23 +84,22 @@ func (r *Reader) Route(src feed.Source, p Partition, route wire.Partition) {
 	defer r.mu.Unlock()
 	known := r.parts[src]
 	if known == nil {
-		known = &part{Source: src, tasks: p, activity: fmt.Sprintf("reading %s/%d", src.Topic, src.Index), verified: unverified, yield: 4}
+		known = &part{Source: src, tasks: p, activity: fmt.Sprintf("reading %s/%d", src.Topic, src.Index), yield: 4}
+		known.life, known.end = context.WithCancel(r.ctx)
 		r.parts[src] = known
-	} else if route == known.route || route.Epoch < known.route.Epoch {
+		r.beginRackCheck()
+	} else if route.Epoch < known.route.Epoch {
 		return // brokers learn of a move at different times
-	}
-	known.route, known.retryAt = route, [2]time.Time{}
-	if route.Leader < 0 {
+	} else if !known.movedBy(route) {
+		known.route = route
 		return
 	}
-	b := r.broker(route.Leader)
-	if !b.started && r.ctx.Err() == nil {
-		b.started = true
-		r.loops.Go(func() { b.scanLoop(r.ctx) })
-		r.loops.Go(func() { b.catchUpLoop(r.ctx) })
+	known.route, known.verified = route, false
+	known.moves++
+	for _, read := range []backpressure.Read{backpressure.Scan, backpressure.Catchup} {
+		known.reads[read] = readState{failingSince: known.reads[read].failingSince}
+		r.direct(known, read, route.Leader)
 	}
-	known.tasks.NotifyCatchUp(b.catchUpWanted)
-	wake.Signal(b.changed)
 }
 
 // Drop stops reading a partition.
@@ -121,6 +108,7 @@ func (r *Reader) Drop(src feed.Source) {
 	defer r.mu.Unlock()
 	if known := r.parts[src]; known != nil {
 		r.cfg.Trouble.Forget(known.activity)
+		known.end()
 		delete(r.parts, src)
 	}
 }

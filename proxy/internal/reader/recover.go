@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -13,9 +14,19 @@ import (
 	"github.com/keyfan/keyfan/internal/wake"
 )
 
+const (
+	// A failure that the cluster mends by itself, such as a leader's move, is no
+	// problem until it has lasted for quietFailure. Till then it is retried sooner.
+	quietFailure    = 3 * time.Second
+	failureRetry    = 500 * time.Millisecond
+	unreadableRetry = 10 * time.Second
+	// questionTimeout bounds a question about one log, since its broker's other reads wait.
+	questionTimeout = 5 * time.Second
+)
+
 // usable reports whether a target has a reply to scan, and otherwise deals with
 // the reason. err is the whole fetch's.
-func (b *broker) usable(ctx context.Context, read backpressure.Read, t *target, err error) bool {
+func (b *broker) usable(ctx context.Context, t *target, err error) bool {
 	if err == nil && t.reply == nil {
 		return false // throttled
 	}
@@ -24,92 +35,103 @@ func (b *broker) usable(ctx context.Context, read backpressure.Read, t *target, 
 	}
 	if err == nil {
 		if t.tasks.SetEnd(t.reply.LastStableOffset); t.whole == 0 && t.from.Offset >= t.reply.LastStableOffset {
-			b.note(ctx, read, t, nil)
+			b.note(ctx, t, nil)
 		}
+		b.chooseReplica(t)
 		return true
 	}
-	if errors.Is(err, wire.OffsetOutOfRange) {
+	if errors.Is(err, wire.OffsetOutOfRange) && !b.follows(t) { // only the leader knows the log's ends
 		err = b.outOfRange(ctx, t)
 	}
-	b.note(ctx, read, t, err)
+	b.note(ctx, t, err)
 	return false
 }
 
 // note records how a read of a partition went, and delays the next after a failure.
-func (b *broker) note(ctx context.Context, read backpressure.Read, t *target, err error) {
-	var (
-		unreadable *batch.Error
-		code       wire.Error
-		stopped    string
-		delay      = 500 * time.Millisecond
-	)
-	switch {
-	case err == nil:
-	case errors.As(err, &unreadable):
-		stopped, delay = err.Error(), 10*time.Second
-	case errors.As(err, &code) && code.Retriable():
-		delay = lookAgain
-		fallthrough
-	default:
-		wake.Signal(b.cfg.Stale)
-	}
-
+func (b *broker) note(ctx context.Context, t *target, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	since := &t.failingSince[read]
-	if err == nil && since.IsZero() || b.parts[t.Source] != t.part {
-		return
+	state := t.state()
+	switch {
+	case !b.current(t), err == nil && state.failingSince.IsZero():
+	case err == nil:
+		state.failingSince, state.interruptAt = time.Time{}, time.Time{}
+		if !slices.ContainsFunc(t.reads[:], func(s readState) bool { return !s.failingSince.IsZero() }) {
+			t.tasks.SetStopped("")
+			b.cfg.Trouble.Note(ctx, t.activity, nil)
+		}
+	case b.follows(t):
+		b.returnToLeader(t, err)
+	default:
+		b.fail(ctx, t, err)
 	}
-	if err == nil {
-		if *since = (time.Time{}); t.failingSince != [2]time.Time{} {
-			return
-		}
-	} else {
-		now := time.Now()
-		if t.retryAt[read] = now.Add(delay); since.IsZero() {
-			*since = now
-		}
-		if delay == lookAgain && now.Sub(*since) < 3*time.Second {
-			return // a leader's move is no problem
-		}
-	}
-	t.tasks.SetStopped(stopped)
-	b.cfg.Trouble.Note(ctx, t.activity, err)
 }
 
-// outOfRange deals with an offset that the log does not have.
+// fail needs b.mu.
+func (b *broker) fail(ctx context.Context, t *target, err error) {
+	state, now := t.state(), time.Now()
+	if state.failingSince.IsZero() {
+		state.failingSince = now
+	}
+	var (
+		failingFor = now.Sub(state.failingSince)
+		code       wire.Error
+		quiet      bool
+		stopped    string
+		delay      = failureRetry
+	)
+	if errors.As(err, new(*batch.Error)) {
+		stopped, delay = err.Error(), unreadableRetry
+	} else {
+		wake.Signal(b.cfg.Stale)
+		if quiet = errors.As(err, &code) && code.Retriable() && failingFor < quietFailure; quiet {
+			delay = lookAgain
+		}
+	}
+	state.retryAt, state.interruptAt, state.atEnd = now.Add(delay), now.Add(delay+failingFor), false
+	b.wake(t.read)
+	if !quiet {
+		t.tasks.SetStopped(stopped)
+		b.cfg.Trouble.Note(ctx, t.activity, err)
+	}
+}
+
+// outOfRange deals with an offset that the leader has refused as outside its log.
 func (b *broker) outOfRange(ctx context.Context, t *target) error {
-	if t.from.Epoch > t.epoch {
+	if t.route.Epoch >= 0 && t.from.Epoch > t.route.Epoch {
 		return wire.UnknownLeaderEpoch // this broker is an old leader
 	}
+	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
+	defer cancel()
 	topic, err := b.cfg.Control.Topic(ctx, t.Topic)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if topic.ID != t.TopicID {
+	case topic.ID != t.TopicID:
 		return wire.UnknownTopicID
+	case int(t.Index) >= len(topic.Partitions) || topic.Partitions[t.Index].Leader != b.id:
+		return wire.NotLeaderOrFollower // the ends would be those of another broker's log
 	}
-	starts, err := b.cfg.Control.Offsets(ctx, topic, wire.Earliest, t.Index)
-	if err != nil {
-		return err
-	}
-	if start := starts[t.Index]; t.from.Offset < start {
+	start, err := wire.ConfirmOutOfRange(ctx, b.cfg.Control, topic, t.Index, t.from.Offset)
+	switch {
+	case err != nil:
+	case t.from.Offset < start:
 		t.tasks.Deleted(start)
-	} else {
+	default:
 		// Past the end, and no leader epoch says since when: any of it may have changed.
 		t.tasks.Truncate(start)
 	}
-	return nil
+	return err
 }
 
-// verify asks a new leader whether its log still holds all that was scanned,
+// verify asks a new leader whether its log still has all that was scanned,
 // and cuts the ledger back if not. It reports whether the partition may be read.
 func (b *broker) verify(ctx context.Context, t *target) bool {
 	t.tasks.Fence()
-	if at, _ := t.tasks.Frontier(); at.Epoch >= 0 && at.Epoch < t.epoch {
+	if at, _ := t.tasks.Frontier(); at.Epoch >= 0 && at.Epoch < t.route.Epoch {
 		end, err := b.endOfEpoch(ctx, t, at.Epoch)
 		if err != nil {
-			b.note(ctx, backpressure.Scan, t, wire.Needs(err, "Read", "topic", t.Topic))
+			b.note(ctx, t, wire.Needs(err, "Read", "topic", t.Topic))
 			return false
 		}
 		if end >= 0 && end < at.Offset {
@@ -118,18 +140,22 @@ func (b *broker) verify(ctx context.Context, t *target) bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t.part.verified = t.epoch
+	if !b.current(t) {
+		return false
+	}
+	t.part.verified = true
+	b.wake(backpressure.Catchup)
 	return true
 }
 
 // endOfEpoch is the offset at which a leader epoch ends in the log, or -1.
 func (b *broker) endOfEpoch(ctx context.Context, t *target, epoch int32) (int64, error) {
 	asked := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
-	asked.Partition, asked.CurrentLeaderEpoch, asked.LeaderEpoch = t.Index, t.epoch, epoch
+	asked.Partition, asked.CurrentLeaderEpoch, asked.LeaderEpoch = t.Index, t.route.Epoch, epoch
 	req := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	req.ReplicaID = -1
 	req.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: t.Topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{asked}}}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
 	defer cancel()
 	reply, err := b.cfg.Control.Do(ctx, b.id, req)
 	if err != nil {

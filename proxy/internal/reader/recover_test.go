@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/kafka/wire"
+	"github.com/keyfan/keyfan/proxy/internal/feed"
 )
 
 func TestANewLeaderIsFollowedFromWhereItsLogDiffers(t *testing.T) {
@@ -30,10 +31,37 @@ func TestANewLeaderIsFollowedFromWhereItsLogDiffers(t *testing.T) {
 
 func TestAnOffsetOutsideTheLog(t *testing.T) {
 	for from, want := range map[int64]string{0: "deleted below 2", 9: "cut back to 2"} {
+		for _, epoch := range epochOrNone {
+			inWorld(t, func(w *world) {
+				p := w.partition(topic).send(mine, "a", "b", "c")
+				p.log.route.Epoch, p.log.start, p.tasks.at = epoch, 2, feed.Position{Offset: from}
+				p.route().expect(atOnce, want, "c")
+			})
+		}
+	}
+}
+
+var epochOrNone = []int32{0, -1}
+
+func TestAnOffsetInsideTheLogThatIsCalledOutOfRangeIsAskedForAgain(t *testing.T) {
+	for _, epoch := range epochOrNone {
 		inWorld(t, func(w *world) {
-			p := w.partition(topic).send(mine, "a", "b", "c")
-			p.log.start, p.tasks.at.Offset = 2, from
-			p.route().expect(atOnce, want, "c")
+			p := w.partition(topic).send(mine, "a", "b")
+			p.log.route.Epoch = epoch
+			p.route().expect(atOnce, "a", "b")
+			p.fail(1, wire.OffsetOutOfRange)
+			p.expectNothing(time.Second)
+			p.send(mine, "c").expect(atOnce, "c")
+			w.expectProblem("")
+
+			p.fail(1000, wire.OffsetOutOfRange)
+			p.tasks.park(2)
+			p.expectNothing(time.Minute)
+			w.expectProblem("though its log runs from 0 to 3")
+			p.fail(0, 0)
+			p.expect(time.Second, "c again for 0")
+			p.expectNothing(time.Second)
+			w.expectProblem("")
 		})
 	}
 }

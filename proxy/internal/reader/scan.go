@@ -2,6 +2,7 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -14,9 +15,6 @@ import (
 )
 
 const (
-	// pollWait is how long the broker may delay a fetch that has no records, and
-	// so how long a partition that is new here may wait for its first.
-	pollWait = 500 * time.Millisecond
 	// A reply smaller than this is scanned sooner than it is handed to other goroutines.
 	smallReply = 32 << 10
 	// Partitions that are not to be read now are looked at again so often.
@@ -30,33 +28,15 @@ func (b *broker) scanLoop(ctx context.Context) {
 		buffers  [2][]byte
 		scanning sync.WaitGroup
 		ahead    = map[*part]feed.Position{} // where the reply being scanned ends
-		last     *part                       // the one that went first
+		last     feed.Source                 // the partition that the last reply began with
 	)
 	defer scanning.Wait()
 	for turn := 0; ctx.Err() == nil; {
 		all, most, waiting := b.targets(backpressure.Scan)
-		targets := make([]target, 0, len(all))
-		first := slices.IndexFunc(all, func(t target) bool { return t.part == last }) + 1
-		for i := range all {
-			t := all[(first+i)%len(all)]
-			if !t.verified && !b.verify(ctx, &t) {
-				continue
-			}
-			var wanted bool
-			if t.from, wanted = t.tasks.Frontier(); !wanted {
-				continue
-			}
-			if next, ok := ahead[t.part]; ok && t.verified {
-				t.from = next
-			}
-			targets = append(targets, t)
-		}
+		targets := b.scanTargets(ctx, startingAfter(all, last), ahead)
 		clear(ahead)
-		wait := pollWait
-		if waiting || len(targets) < len(all) {
-			wait = lookAgain
-		}
 		if len(targets) == 0 {
+			wait := lookAgain
 			if len(all) == 0 && !waiting {
 				scanning.Wait()
 				buffers, wait = [2][]byte{}, time.Hour
@@ -65,21 +45,28 @@ func (b *broker) scanLoop(ctx context.Context) {
 			continue
 		}
 
-		bytes, err := b.fetch(ctx, backpressure.Scan, targets, b.pace(ctx, backpressure.Scan, most), wait, &buffers[turn%2])
-		b.scanBytes.Add(int64(bytes))
+		bytes, err := b.fetchNew(ctx, targets, b.pace(ctx, backpressure.Scan, most), &buffers[turn%2])
 		scanning.Wait()
+		if errors.Is(err, errInterrupted) {
+			continue
+		}
 		turn++
 		led := false
 		for i := range targets {
 			t := &targets[i]
 			// A read ahead is void if the scan before it stopped short.
-			if !t.tasks.Follows(t.from) || !b.usable(ctx, backpressure.Scan, t, err) || t.whole == 0 {
+			if !t.tasks.Follows(t.from) || !b.usable(ctx, t, err) {
+				continue
+			}
+			b.noteEnd(t, bytes)
+			if t.whole == 0 {
 				continue
 			}
 			if !led { // a broker fills a reply from the front, so the next one starts after this
-				led, last = true, t.part
+				led, last = true, t.Source
 			}
-			if bytes < smallReply {
+			// Where a scan of the dead-letter topic ends is not known before it is done.
+			if bytes < smallReply || t.Redriven {
 				b.scan(ctx, t)
 				continue
 			}
@@ -92,14 +79,50 @@ func (b *broker) scanLoop(ctx context.Context) {
 	}
 }
 
-// scan feeds one partition's reply to its ledger, waiting while the buffer is full.
+// startingAfter rotates targets, which are in order, so that those after last come first.
+func startingAfter(targets []target, last feed.Source) []target {
+	first := max(slices.IndexFunc(targets, func(t target) bool { return compareSources(t.Source, last) > 0 }), 0)
+	return slices.Concat(targets[first:], targets[:first])
+}
+
+// scanTargets keeps those of all that are to be scanned now, and says from where.
+func (b *broker) scanTargets(ctx context.Context, all []target, ahead map[*part]feed.Position) []target {
+	targets := all[:0]
+	for _, t := range all {
+		if !t.verified && !b.verify(ctx, &t) {
+			continue
+		}
+		var wanted bool
+		if t.from, wanted = t.tasks.Frontier(); !wanted {
+			continue
+		}
+		if next, ok := ahead[t.part]; ok && t.verified {
+			t.from = next
+		}
+		targets = append(targets, t)
+	}
+	return targets
+}
+
+// scan feeds one partition's reply to its tasks.
 func (b *broker) scan(ctx context.Context, t *target) {
-	offset := t.from.Offset
 	pick, done := b.cfg.Sample.wrap(b.cfg.Filter.Match)
 	defer done()
-	for {
+	b.offer(ctx, t, func(from int64, emit emitter) error { return b.walk(t, from, pick, false, emit) })
+	if t.rest != nil && b.reserve(t) {
+		b.loops.Go(func() {
+			defer b.release(t)
+			b.offer(t.life, t, func(_ int64, emit emitter) error { return b.walkRest(t, false, emit) })
+		})
+	}
+}
+
+// offer appends the records of a walk. While the buffer is full it waits, and
+// then walks on from the frontier.
+func (b *broker) offer(ctx context.Context, t *target, walk func(from int64, emit emitter) error) {
+	for offset := t.from.Offset; ctx.Err() == nil; b.cfg.WaitRoom(ctx) {
 		fed := feed.Taken
-		err := b.walk(ctx, t, offset, pick, false, func(c batch.Chunk) bool {
+		err := walk(offset, func(c batch.Chunk) bool {
 			before := offset
 			fed, offset = t.tasks.Append(t.from, c)
 			if !t.Redriven {
@@ -108,35 +131,40 @@ func (b *broker) scan(ctx context.Context, t *target) {
 			}
 			return fed == feed.Taken
 		})
-		if fed != feed.Full {
-			if fed == feed.Taken {
-				b.note(ctx, backpressure.Scan, t, err)
-			}
-			return
+		if fed == feed.Taken && (t.rest == nil || err != nil) {
+			b.note(ctx, t, err)
 		}
-		if b.cfg.WaitRoom(ctx); ctx.Err() != nil {
+		if fed != feed.Full {
 			return
 		}
 	}
 }
 
+type emitter = func(batch.Chunk) bool
+
 // walk scans a reply from an offset with a borrowed scanner. With unmatched,
-// emit also gets the records that pick skips, as stream -1.
-func (b *broker) walk(ctx context.Context, t *target, from int64, pick func([]byte, int64) int, unmatched bool, emit func(batch.Chunk) bool) error {
-	if t.Redriven {
-		return b.walkRedriven(ctx, t, from, unmatched, emit)
-	}
+// emit also gets the records that pick skips, as stream -1. It never waits for
+// the network: what would is left in t.rest.
+func (b *broker) walk(t *target, from int64, pick func([]byte, int64) int, unmatched bool, emit emitter) error {
 	scanner := <-b.scanners
 	defer func() { b.scanners <- scanner }()
-	if !unmatched {
-		return scanner.Scan(t.reply.RecordBatches, from, wire.Aborted(t.reply), pick, emit)
-	}
-	return scanner.Scan(t.reply.RecordBatches, from, wire.Aborted(t.reply), everything, func(c batch.Chunk) bool {
-		for i := range c.Matches {
-			c.Matches[i].Stream = pick(c.Matches[i].Key, c.Matches[i].Timestamp)
+	records, aborted := t.reply.RecordBatches, wire.Aborted(t.reply)
+	switch {
+	case t.Redriven:
+		err := scanner.Scan(records, from, aborted, everything, func(c batch.Chunk) bool { return b.emitRedriven(t, c, unmatched, emit) })
+		if t.rest != nil {
+			return nil // a later read will meet the same batch
 		}
-		return emit(c)
-	})
+		return err
+	case unmatched:
+		return scanner.Scan(records, from, aborted, everything, func(c batch.Chunk) bool {
+			for i := range c.Matches {
+				c.Matches[i].Stream = pick(c.Matches[i].Key, c.Matches[i].Timestamp)
+			}
+			return emit(c)
+		})
+	}
+	return scanner.Scan(records, from, aborted, pick, emit)
 }
 
 func everything([]byte, int64) int { return 0 }

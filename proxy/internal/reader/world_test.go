@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -29,6 +30,7 @@ type world struct {
 	t       *testing.T
 	cluster *cluster
 	stale   chan struct{}
+	logged  logLines
 }
 
 func inWorld(t *testing.T, test func(*world), options ...func(*Config)) {
@@ -38,10 +40,11 @@ func inWorld(t *testing.T, test func(*world), options ...func(*Config)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := &world{t: t, cluster: &cluster{logs: map[string][]*log{}, changed: make(chan struct{})}, stale: make(chan struct{}, 1)}
+		w := &world{t: t, cluster: &cluster{logs: map[string][]*log{}, changed: make(chan struct{})}, stale: make(chan struct{}, 1), logged: make(logLines, 100)}
 		cfg := Config{
 			Fetcher: w.cluster, Control: w.cluster, Group: "g", Filter: keys, Stale: w.stale, Sample: NewSample(),
 			WaitRoom: func(ctx context.Context) { wake.After(ctx, time.Second) },
+			Log:      slog.New(slog.NewTextHandler(w.logged, nil)),
 			Trouble:  trouble.NewBoard(slog.New(slog.NewTextHandler(t.Output(), nil))),
 		}
 		for _, option := range options {
@@ -59,6 +62,26 @@ func (w *world) expectProblem(text string) {
 	synctest.Wait()
 	if got := strings.Join(w.cfg.Trouble.List(), "; "); !strings.Contains(got, text) || text == "" && got != "" {
 		w.t.Fatalf("the problems are %q, want %q", got, text)
+	}
+}
+
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+// expectLog checks that the reader has logged one line with each text since the last call, and no more.
+func (w *world) expectLog(texts ...string) {
+	w.t.Helper()
+	synctest.Wait()
+	var lines []string
+	for len(w.logged) > 0 {
+		lines = append(lines, <-w.logged)
+	}
+	if !slices.EqualFunc(lines, texts, strings.Contains) {
+		w.t.Fatalf("the log has %q, want %q", lines, texts)
 	}
 }
 

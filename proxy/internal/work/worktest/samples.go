@@ -32,7 +32,7 @@ func Group() status.Group {
 				{Topic: "kubernetes", Partition: 1, Committed: 5120, Position: 5120, End: 7000, Replay: 2, Stopped: "corrupt batch at offset 5120"},
 				{Topic: "tasks-dead", Partition: 0, Committed: -1},
 			},
-			Brokers:  []status.Broker{{ID: 1, ThrottleSeconds: 8.5, PacedSeconds: 130, Rate: 5 << 20}},
+			Brokers:  []status.Broker{{ID: 1, FetchedBytes: 4096, ThrottleSeconds: 8.5, PacedSeconds: 130, Rate: 5 << 20}},
 			Patterns: []status.Pattern{{Pattern: "cleanup-nodes", Stream: "cleanup", Nearest: []string{"kubernetes.cleanup-nodes"}}},
 			Overrides: []status.Override{
 				{Pattern: "kubernetes.audit-*", Effect: "paused", Reason: "database upgrade", Requester: "on-call", Expires: time.Now().Add(time.Hour)},
