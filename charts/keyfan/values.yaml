@@ -67,6 +67,10 @@ defaults:
   # Any keyfan setting, as in its settings file: lease, concurrency,
   # dead_letter_topic, buffer and so on. A change rolls the pods.
   settings: {}
+  # Reads from a replica in the pod's own zone, where the brokers offer one. This
+  # names the pod's label that equals their broker.rack: from Kubernetes 1.35 on,
+  # every pod has topology.kubernetes.io/zone. For a fixed rack, set settings.rack.
+  rackFromLabel: ""
   # Lets any pod work on any key, and tasks outlive a rebalance.
   peers: true
   # Runs worker.command once per task under `keyfan exec`, with execArgs as

@@ -27,6 +27,7 @@ groups:
       cleanup: {keys: [kubernetes.cleanup-nodes], concurrency: 4, lease: 5m}
       analyze: {keys: [kubernetes.analyze-*], rate: 500/s}
     maxTaskDuration: 1h30m
+    rackFromLabel: topology.kubernetes.io/zone
     worker:
       stream: cleanup
       env:

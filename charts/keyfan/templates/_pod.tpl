@@ -38,6 +38,12 @@ checksum/keyfan: {{ include "keyfan._settings" . | sha256sum }}
     - {name: KEYFAN_ADMIN, value: ":{{ int $sidecar.adminPort }}"}
     {{- /* The brackets suit IPv4 and IPv6 alike. */}}
     - {name: KEYFAN_PEER_LISTEN, value: {{ ternary (printf "[$(POD_IP)]:%d" (int $sidecar.peerPort)) "off" $group.peers | quote }}}
+    {{- with $group.rackFromLabel }}
+    {{- if $group.settings.rack }}
+    {{- fail (printf "groups.%s has both rackFromLabel and settings.rack: remove one" (index $ 1)) }}
+    {{- end }}
+    - {name: KEYFAN_RACK, valueFrom: {fieldRef: {fieldPath: {{ printf "metadata.labels['%s']" . | quote }}}}}
+    {{- end }}
     {{- if not (hasKey $group.settings "log_format") }}
     - {name: KEYFAN_LOG_FORMAT, value: json}
     {{- end }}
