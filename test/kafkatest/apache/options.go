@@ -22,6 +22,8 @@ type Options struct {
 	// Brokers is the number of nodes. Three or more replicate every topic three
 	// times and survive the loss of any one.
 	Brokers int
+	// Racks, if set, has each node's broker.rack.
+	Racks []string
 	// Listeners adds listeners: the name in capitals, and its security protocol,
 	// such as "SECURE": "SASL_SSL".
 	Listeners map[string]string
@@ -85,6 +87,9 @@ func (c *Cluster) properties(i int) []byte {
 		"log.segment.delete.delay.ms":              "1000",
 		"log.cleaner.backoff.ms":                   "500",
 		"log.cleaner.dedupe.buffer.size":           "8388608",
+	}
+	if c.opts.Racks != nil {
+		props["broker.rack"] = c.opts.Racks[i]
 	}
 	maps.Copy(props, c.opts.Properties)
 	var out []byte
