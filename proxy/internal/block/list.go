@@ -11,7 +11,7 @@ const None int64 = -1
 
 // Account sums up the lists of one stream on one partition.
 type Account struct {
-	Loaded      int64 // tasks in memory
+	Held        int64 // tasks in memory or in the spill
 	Parked      int64 // tasks that are only in Kafka
 	Estimated   bool  // Parked is not an exact count
 	ParkedLists int
@@ -30,181 +30,129 @@ func (a *Account) Keep(r *batch.Record, hash uint64) Task {
 
 func (a *Account) charge(bytes int) { a.store.Budget.Add(a.stream, int64(bytes)) }
 
-// List is tasks in offset order. The first are loaded, in memory, and the others
-// are parked: the list knows only which stretches of the log hold them.
+// List is tasks in offset order, in three parts of which any may be empty:
+//
+//   - the loaded ones, in memory and ready to start;
+//   - the spilled ones, on disk or waiting in memory behind those that are;
+//   - the parked ones, of which the list knows only where Kafka has them.
 type List struct {
 	account *Account
-
-	spans  []span // from head on, they hold the loaded tasks
-	head   int
-	loaded int
-	bytes  int64
+	loaded  run
+	spilled *spilled // nil if there are none
 
 	parked []stretch
 	count  int64 // of the parked tasks, or 0 if unknown
 	stamp  int64 // about the timestamp of the first of them, or 0
 }
 
-// A list of longList tasks gets blocks of its own, each a quarter of its size, so
-// that it pins nobody else's and parking it frees them. Shorter lists share blocks.
-const longList = 64
-
 // Open prepares an empty list for use.
 func (l *List) Open(a *Account) { l.account = a }
 
 // Len counts the loaded tasks.
-func (l *List) Len() int { return l.loaded }
+func (l *List) Len() int { return l.loaded.len }
 
 // Bytes is the size of the loaded tasks.
-func (l *List) Bytes() int64 { return l.bytes }
+func (l *List) Bytes() int64 { return l.loaded.bytes }
 
-// Count counts the tasks, loaded or parked, as far as they are known.
-func (l *List) Count() int64 { return int64(l.loaded) + l.count }
+// Count counts all the tasks, as far as they are known.
+func (l *List) Count() int64 {
+	if l.Spilled() {
+		return int64(l.loaded.len+l.spilled.tasks+l.spilled.back.len) + l.count
+	}
+	return int64(l.loaded.len) + l.count
+}
 
-// Empty reports whether the list has no task, loaded or parked.
-func (l *List) Empty() bool { return l.loaded == 0 && !l.Parked() }
+// Partial reports whether the list has tasks that are not loaded.
+func (l *List) Partial() bool { return l.Spilled() || l.Parked() }
+
+// Empty reports whether the list has no task anywhere.
+func (l *List) Empty() bool { return l.loaded.len == 0 && !l.Partial() }
 
 // First is the first loaded task. There must be one.
-func (l *List) First() Task { return l.spans[l.head].first() }
+func (l *List) First() Task { return l.loaded.first() }
+
+// All yields the loaded tasks. The loop must not change the list.
+func (l *List) All() iter.Seq[Task] { return l.loaded.all() }
 
 // Next is the offset from which the list's tasks lie (inclusive), or None.
 func (l *List) Next() int64 {
-	if l.loaded > 0 {
+	if l.loaded.len > 0 {
 		return l.First().Offset()
 	}
-	return l.Tail()
+	offset, _ := l.Unloaded()
+	return offset
 }
 
 // Oldest is about the timestamp of the first task, or 0 if it is not known.
 func (l *List) Oldest() int64 {
-	if l.loaded > 0 {
+	if l.loaded.len > 0 {
 		return l.First().Timestamp()
 	}
-	return l.stamp
+	_, timestamp := l.Unloaded()
+	return timestamp
 }
 
-// All yields the loaded tasks. The loop must not change the list.
-func (l *List) All() iter.Seq[Task] {
-	return func(yield func(Task) bool) {
-		for _, s := range l.spans[l.head:] {
-			for s.from < s.to {
-				t := s.first()
-				if !yield(t) {
-					return
-				}
-				s.from = t.to
-			}
-		}
+// Unloaded is Next and Oldest for the tasks that are not loaded.
+func (l *List) Unloaded() (offset, timestamp int64) {
+	switch s := l.spilled; {
+	case s == nil:
+		return l.Tail(), l.stamp
+	case len(s.extents) > 0:
+		return s.extents[0].first, s.extents[0].stamp
+	default:
+		return s.back.first().Offset(), s.back.first().Timestamp()
 	}
 }
 
-// Append adds a record after all the list's tasks. Behind parked ones it is parked too.
+// Hides reports whether a record of this list at that offset would be a task that is not loaded.
+func (l *List) Hides(offset int64) bool {
+	from, _ := l.Unloaded()
+	return from <= offset && (offset < l.End() || l.Spilled() && offset <= l.spilled.last)
+}
+
+// Append adds a record after all the list's tasks, in the last part that has any.
 func (l *List) Append(r *batch.Record, hash uint64) {
 	if l.Parked() {
 		l.Leave(r.Offset, r.Timestamp)
-		return
+	} else {
+		l.write(r, hash)
 	}
-	l.push(l.blockFor(encodedSize(r)).write(r, hash))
+}
+
+func (l *List) write(r *batch.Record, hash uint64) {
+	to := l.runFor(r.Offset)
+	to.push(l.account, to.blockFor(l.account, encodedSize(r)).write(r, hash), 1)
+}
+
+// runFor is where the next task that comes into memory belongs.
+func (l *List) runFor(offset int64) *run {
+	if !l.Spilled() {
+		return &l.loaded
+	}
+	l.spilled.last = offset
+	return &l.spilled.back
 }
 
 // Adopt is Append for a task that was popped from another list.
 func (l *List) Adopt(t Task) {
-	switch {
-	case l.Parked():
+	if l.Parked() {
 		l.Leave(t.Offset(), t.Timestamp())
 		t.Release()
-	case l.loaded >= longList && t.size() < len(t.block.data):
-		l.push(t.moveTo(l.blockFor(t.size())))
-	default: // the list is short, or the task is alone in its block
-		l.push(t.span)
-	}
-}
-
-func (l *List) blockFor(size int) *block {
-	store := l.account.store
-	if l.loaded < longList {
-		return store.blockFor(l.account.stream, size)
-	}
-	if last := l.spans[len(l.spans)-1]; last.block.own && int(last.to) == len(last.block.data) && last.block.fits(size) {
-		return last.block
-	}
-	records := max(int(min(l.bytes/4, int64(2*store.size)))/size, 1)
-	return store.newBlock(l.account.stream, records*size, true)
-}
-
-// push adds one task to the loaded ones.
-func (l *List) push(s span) {
-	l.tally(1, s.size())
-	if n := len(l.spans); n > 0 && l.spans[n-1].block == s.block && l.spans[n-1].to == s.from {
-		l.spans[n-1].to = s.to
 		return
 	}
-	if n := len(l.spans); n == cap(l.spans) && l.head > n/2 {
-		l.spans, l.head = l.spans[:copy(l.spans, l.spans[l.head:])], 0
-		clear(l.spans[len(l.spans):n])
+	to := l.runFor(t.Offset())
+	if to.len >= longRun && t.size() < len(t.block.data) { // else it may as well stay where it is
+		t.span = t.moveTo(to.blockFor(l.account, t.size()))
 	}
-	l.spans = append(l.spans, s)
-	l.account.charge(spanCost)
-}
-
-func (l *List) tally(tasks, bytes int) {
-	l.loaded += tasks
-	l.bytes += int64(bytes)
-	l.account.Loaded += int64(tasks)
+	to.push(l.account, t.span, 1)
 }
 
 // Pop takes the first loaded task out. Release it, or give it to another list.
-func (l *List) Pop() Task {
-	t := l.First()
-	l.tally(-1, -t.size())
-	if s := &l.spans[l.head]; t.to < s.to {
-		s.from = t.to
-		return t
-	}
-	l.spans[l.head] = span{}
-	l.head++
-	l.account.charge(-spanCost)
-	l.trim()
-	return t
-}
+func (l *List) Pop() Task { return l.loaded.pop(l.account) }
 
-// trim gives back the room of spans that are gone, which nothing counts.
-func (l *List) trim() {
-	switch left := l.spans[l.head:]; {
-	case cap(l.spans) > 2*longList && len(left) < cap(l.spans)/8:
-		l.spans, l.head = append([]span(nil), left...), 0
-	case len(left) == 0:
-		l.spans, l.head = l.spans[:0], 0
-	}
-}
-
-// dropFrom removes the loaded tasks from an offset on, and shows each to dropped.
-func (l *List) dropFrom(offset int64, dropped func(Task)) {
-	kept := l.head
-	for i := l.head; i < len(l.spans); i++ {
-		s := &l.spans[i]
-		end := s.from
-		for rest := *s; rest.from < rest.to; {
-			t := rest.first()
-			if rest.from = t.to; t.Offset() < offset {
-				end, kept = t.to, i+1
-				continue
-			}
-			dropped(t)
-			l.tally(-1, -t.size())
-			t.Release()
-		}
-		s.to = end
-	}
-	l.account.charge((kept - len(l.spans)) * spanCost)
-	clear(l.spans[kept:])
-	l.spans = l.spans[:kept]
-	l.trim()
-}
-
-// Compact moves the loaded tasks out of blocks that are partly waste.
+// Compact moves the tasks in memory out of blocks that are partly waste.
 func (l *List) Compact() {
-	for i := l.head; i < len(l.spans); i++ {
-		l.spans[i] = l.spans[i].compacted()
+	if l.loaded.compact(); l.Spilled() {
+		l.spilled.back.compact()
 	}
 }

@@ -75,7 +75,7 @@ func TestListsMatchPlainSlices(t *testing.T) {
 					t.Fatalf("seed %d: the list has lost offset %d", seed, record.Offset)
 				}
 			}
-			if all := len(want[0]) + len(want[1]) + len(want[2]); l.Count() != int64(len(want[i])) || account.Loaded+account.Parked != int64(all) {
+			if all := len(want[0]) + len(want[1]) + len(want[2]); l.Count() != int64(len(want[i])) || account.Held+account.Parked != int64(all) {
 				t.Fatalf("seed %d: the list counts %d of %d tasks, and the account %+v of %d", seed, l.Count(), len(want[i]), account, all)
 			}
 		}

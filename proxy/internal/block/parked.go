@@ -14,8 +14,14 @@ const (
 	gapLists     = 200
 )
 
+// parkedCost is the memory of the state that its owner keeps for a parked list.
+const parkedCost = 160
+
 // Parked reports whether some of the list's tasks are only in Kafka.
 func (l *List) Parked() bool { return len(l.parked) > 0 }
+
+// ParkedCount counts them, or is 0 if that is unknown.
+func (l *List) ParkedCount() int64 { return l.count }
 
 // Tail is the offset from which the parked tasks lie (inclusive), or None.
 func (l *List) Tail() int64 {
@@ -47,12 +53,14 @@ func (l *List) Cover(from, to, count int64) {
 }
 
 // Leave adds a task after all the others, and leaves its record in Kafka.
-func (l *List) Leave(offset, timestamp int64) {
+func (l *List) Leave(offset, timestamp int64) { l.leave(stretch{offset, offset + 1}, 1, timestamp) }
+
+func (l *List) leave(s stretch, tasks, timestamp int64) {
 	if !l.Parked() {
 		l.stamp = timestamp
 	}
-	l.extend(stretch{offset, offset + 1})
-	l.recount(1)
+	l.extend(s)
+	l.recount(tasks)
 }
 
 func (l *List) recount(tasks int64) {
@@ -63,6 +71,7 @@ func (l *List) recount(tasks int64) {
 func (l *List) extend(s stretch) {
 	switch n := len(l.parked); {
 	case n == 0:
+		l.account.charge(parkedCost)
 		l.account.ParkedLists++
 		l.account.store.ParkedLists++
 	case s.from-l.parked[n-1].to < minGap, n == maxStretches, l.account.ParkedLists > gapLists:
@@ -79,6 +88,7 @@ func (l *List) keep(stretches []stretch) {
 	a.charge((len(stretches) - len(l.parked)) * spanCost)
 	if len(stretches) == 0 && l.Parked() {
 		stretches, l.count, l.stamp = nil, 0, 0
+		a.charge(-parkedCost)
 		a.store.ParkedLists--
 		if a.ParkedLists--; a.ParkedLists == 0 {
 			a.Parked, a.Estimated = 0, false // whatever error the count had gathered
@@ -87,13 +97,15 @@ func (l *List) keep(stretches []stretch) {
 	l.parked = stretches
 }
 
-// Park drops the loaded tasks from an offset on from memory, and shows each to dropped.
+// Park leaves the tasks from an offset on in Kafka, and an extent that holds the
+// offset whole. It shows the loaded ones to dropped.
 func (l *List) Park(offset int64, dropped func(Task)) {
 	front := List{account: l.account}
-	l.dropFrom(offset, func(t Task) {
+	l.loaded.dropFrom(l.account, offset, func(t Task) {
 		dropped(t)
 		front.Leave(t.Offset(), t.Timestamp())
 	})
+	l.dropSpilled(offset, front.leave)
 	if !front.Parked() {
 		return
 	}
@@ -117,9 +129,9 @@ func (l *List) Pass(offset int64) {
 	l.keep(left)
 }
 
-// Load brings the first parked task into memory.
+// Load brings the first parked task into memory, behind the spilled ones if there are any.
 func (l *List) Load(r *batch.Record, hash uint64) {
-	l.push(l.blockFor(encodedSize(r)).write(r, hash))
+	l.write(r, hash)
 	l.stamp = r.Timestamp
 	l.recount(-1)
 	l.Pass(r.Offset + 1)
@@ -143,13 +155,11 @@ func (l *List) Expire(offset int64) {
 // Cut forgets all tasks from an offset on, and shows the loaded ones to dropped.
 // It returns how many it knows to be gone, which leaves out a stretch cut in two.
 func (l *List) Cut(offset int64, dropped func(Task)) (tasks int64) {
-	before := l.Count()
-	l.dropFrom(offset, dropped)
-	if l.End() <= offset {
-		return before - l.Count()
+	if l.Park(offset, dropped); l.End() <= offset {
+		return 0
 	}
-	if tasks = before - l.Count(); l.Tail() >= offset {
-		tasks += l.count
+	if l.Tail() >= offset {
+		tasks = l.count
 	}
 	l.account.Estimated = true
 	l.recount(l.parkedBelow(offset) - l.count)

@@ -1,5 +1,6 @@
 // Package block holds waiting tasks as lists of blocks of encoded records.
-// It is pure, and decides nothing: package buffer says what stays in memory.
+// It is pure, and decides nothing: package buffer says what stays in memory,
+// what goes to the spill, and what is left in Kafka.
 //
 // Bytes that were written to a block never change, and the garbage collector
 // frees the block. So a record that was handed out stays valid for as long as
@@ -16,8 +17,16 @@ import (
 type Store struct {
 	// Budget is charged for the whole of each block that holds a task.
 	Budget *backpressure.Budget
-	// ParkedLists counts the lists that have tasks only in Kafka.
-	ParkedLists int
+	// These count the lists that have such a part.
+	ParkedLists, SpilledLists int
+
+	OnDisk  int64 // the pages of all extents, written or not, in bytes
+	Writing int64 // the bytes that are not written yet, and so still in memory
+	Index   int64 // the part of Budget that remembers extents
+	// The disk's owner takes these away: the extents that got tasks to write, and
+	// the Refs that no extent has any more.
+	Unwritten []*Extent
+	Unused    []any
 
 	size   int      // of a full block
 	shared []*block // by stream: where short lists put their next record

@@ -1,6 +1,7 @@
 // Package buffer decides which of the ledgers' tasks are in memory: when the scan
-// waits for room, what is parked in Kafka, and what is read again next. It is pure.
-// Nothing that it does changes what is unfinished. Its thresholds are in rules.go.
+// waits for room, what is spilled to disk or parked in Kafka, and what is read back
+// next. It is pure. Nothing that it does changes what is unfinished. Its
+// thresholds are in rules.go.
 package buffer
 
 import (
@@ -21,9 +22,12 @@ type Buffer struct {
 	store      *block.Store
 	partitions collection.Ring[*Partition]
 
+	spillLimit  int64                    // 0 while there is no spill to write to
+	hungry      collection.Ring[*cursor] // those that want something from the spill
+	newlyHungry bool
+
 	wait      wait
-	lag       int64 // the offsets left to scan, on all partitions
-	holdingUp int   // the partitions where scanning on could bring a key its turn
+	holdingUp int // the partitions where scanning on could bring a key its turn
 }
 
 // Partition is the buffer's side of one ledger.
@@ -45,7 +49,6 @@ type Partition struct {
 	closing bool
 	shedAt  int64 // the offset for which room was last made, or block.None
 
-	lag       int64
 	holdingUp bool
 }
 
@@ -61,7 +64,10 @@ func New(cfg ledger.Config, limit int64) *Buffer {
 func (b *Buffer) Open(now time.Time, c *checkpoint.Checkpoint) *Partition {
 	p := &Partition{Ledger: b.Book.Restore(now, c), buffer: b, shedAt: block.None}
 	for _, s := range p.Ledger.Streams {
-		p.rests = append(p.rests, cursor{stream: s, list: &s.Rest})
+		p.rests = append(p.rests, cursor{partition: p, stream: s, list: &s.Rest})
+	}
+	for i := range p.rests {
+		p.rests[i].hungry.Item = &p.rests[i]
 	}
 	p.link.Item = p
 	b.partitions.Set(&p.link, true)
@@ -71,7 +77,7 @@ func (b *Buffer) Open(now time.Time, c *checkpoint.Checkpoint) *Partition {
 // Close gives back all that a partition holds. Take its ledger's Effects a last time.
 func (p *Partition) Close() {
 	p.Truncate(0)
-	p.SetLag(0)
+	p.ReviewStreams(false)
 	p.buffer.partitions.Set(&p.link, false)
 }
 
@@ -98,13 +104,13 @@ func (b *Buffer) SetWriterStuck(stuck bool) {
 }
 
 // Used is the bytes in use.
-func (b *Buffer) Used() int64 { return b.store.Budget.Used() + cost(&b.Book.Usage) }
+func (b *Buffer) Used() int64 { return b.store.Budget.Used() + b.store.Writing + cost(&b.Book.Usage) }
 
 func cost(u *ledger.Usage) int64 { return u.Lanes*laneCost + u.Tasks*taskCost + u.Text }
 
 // free is what a stream may still load if the buffer is to stay within limit.
 func (b *Buffer) free(s *ledger.Stream, limit int64) int64 {
-	return b.store.Budget.Room(s.Index, limit-cost(&b.Book.Usage))
+	return b.store.Budget.Room(s.Index, limit-b.store.Writing-cost(&b.Book.Usage))
 }
 
 // freeForLanes is what a stream may still take for bookkeeping.

@@ -7,18 +7,21 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
 
-// cursor is the state of catching up on a lane, or on a stream's rest.
+// cursor is the state of loading a lane, or a stream's rest, again.
 type cursor struct {
-	stream *ledger.Stream
-	lane   *ledger.Lane // nil for the rest
-	list   *block.List
+	partition *Partition
+	stream    *ledger.Stream
+	lane      *ledger.Lane // nil for the rest
+	list      *block.List
 
 	reading  bool  // the read under way has given the list every record so far
 	credit   int64 // bytes still to load in this refill
 	served   int   // the read that last moved it
-	parkedAt int64 // the list's first offset when it was last parked
+	parkedAt int64 // the list's first offset when it was last cut short
 
-	behind, due collection.Link[*cursor]
+	stalled bool // as the spill's side last saw it
+
+	behind, due, hungry collection.Link[*cursor]
 }
 
 // urgency is how much something needs a read.
@@ -32,15 +35,11 @@ const (
 
 // Review brings the buffer's view of a lane up to date.
 func (p *Partition) Review(n *ledger.Lane) {
-	c, lacks := p.lanes.Get(n), n.Waiting.Parked() || n.Unloaded > 0
-	switch {
-	case c == nil && !lacks:
+	c, lacks := p.lanes.Get(n), n.Waiting.Partial() || n.Unloaded > 0
+	if c == nil && !lacks {
 		return
-	case c == nil:
-		c = &cursor{stream: n.Stream, lane: n, list: &n.Waiting, parkedAt: n.Waiting.Next()}
-		c.behind.Item, c.due.Item = c, c
-		p.lanes.Put(n, c)
-	case !lacks:
+	}
+	if c = p.cursorOf(n); !lacks {
 		p.lanes.Delete(n)
 	}
 	if !n.Waiting.Parked() {
@@ -48,6 +47,35 @@ func (p *Partition) Review(n *ledger.Lane) {
 	}
 	p.behind.Set(&c.behind, lacks)
 	p.due.Set(&c.due, lacks && p.laneDue(c))
+	p.buffer.reviewHunger(c)
+}
+
+// cursorOf returns a lane's cursor, a new one if need be. Review must follow.
+func (p *Partition) cursorOf(n *ledger.Lane) *cursor {
+	c := p.lanes.Get(n)
+	if c == nil {
+		c = &cursor{partition: p, stream: n.Stream, lane: n, list: &n.Waiting, parkedAt: n.Waiting.Next()}
+		c.behind.Item, c.due.Item, c.hungry.Item = c, c, c
+		p.lanes.Put(n, c)
+	}
+	return c
+}
+
+// move changes where the list's tasks are, through the ledger.
+func (c *cursor) move(f func(list *block.List, loaded, dropped func(block.Task))) {
+	if c.lane == nil {
+		c.stream.Move(f)
+	} else {
+		c.lane.Move(f)
+	}
+}
+
+// park leaves the list's tasks from an offset on in Kafka. That puts tasks before
+// those that a read is bringing, so the read no longer serves the list.
+func (c *cursor) park(from int64) {
+	c.move(func(list *block.List, _, dropped func(block.Task)) { list.Park(from, dropped) })
+	c.partition.stop(c)
+	c.served = 0
 }
 
 func (p *Partition) reviewAll() {
@@ -64,12 +92,6 @@ func (p *Partition) stop(c *cursor) {
 	c.reading, c.credit = false, 0
 }
 
-// restart follows parking, which puts tasks before those that a read is bringing.
-func (p *Partition) restart(c *cursor) {
-	p.stop(c)
-	c.served, c.parkedAt = 0, c.list.Next()
-}
-
 func (p *Partition) laneDue(c *cursor) bool {
 	if p.listDue(c) != notDue {
 		return true
@@ -82,41 +104,58 @@ func (p *Partition) laneDue(c *cursor) bool {
 	return false
 }
 
-// listDue says whether a list's parked tasks should be read now.
-func (p *Partition) listDue(c *cursor) urgency {
-	n := c.lane
-	switch {
-	case !c.list.Parked():
+// lack says how much a list needs the next of its tasks that are not loaded.
+func (b *Buffer) lack(c *cursor) urgency {
+	switch n := c.lane; {
+	case !c.list.Partial():
 	case n == nil && c.list.Len() == 0 && c.stream.WantsLanes(), n != nil && n.Stalled():
 		return starved
-	case c.credit > p.buffer.allowance()/refillParts, n != nil && !n.Named:
-		return wanted
-	case n != nil && c.list.Next() != c.parkedAt && c.list.Bytes() < p.buffer.allowance()/lowParts:
+	case (n != nil || c.list.Spilled()) && c.list.Next() != c.parkedAt && c.list.Bytes() < b.allowance()/lowParts:
 		return wanted // it is moving, and about to run dry
 	}
 	return notDue
 }
 
-// taskDue says whether an open task's record should be read now.
-func (p *Partition) taskDue(o *ledger.Task) urgency {
-	if !p.missing(o) {
-		return notDue
-	}
-	switch again, _ := o.Lane.Turn(); {
-	case o == again, o.State == checkpoint.Dying && !p.buffer.WriterStuck:
-		return starved
-	case o.Unread:
+// listDue says whether a list's parked tasks should be read from Kafka now.
+func (p *Partition) listDue(c *cursor) urgency {
+	b := p.buffer
+	switch lack := b.lack(c); {
+	case !c.list.Parked():
+	case !c.list.Spilled() && lack != notDue:
+		return lack
+	case b.readsFillSpill(), c.credit > b.allowance()/refillParts, c.lane != nil && !c.lane.Named:
 		return wanted
 	}
 	return notDue
 }
 
+// taskDue says whether an open task's record should be read from Kafka now.
+func (p *Partition) taskDue(o *ledger.Task) urgency {
+	switch {
+	case !p.missing(o):
+	case p.buffer.awaited(o):
+		return starved
+	case o.Unread, p.buffer.readsFillSpill():
+		return wanted
+	}
+	return notDue
+}
+
+// awaited reports whether a worker or the dead-letter writer could take an open task now.
+func (b *Buffer) awaited(o *ledger.Task) bool {
+	again, _ := o.Lane.Turn()
+	return o == again || o.State == checkpoint.Dying && !b.WriterStuck
+}
+
+// missing reports whether only a catch-up read can bring an open task's record.
 func (p *Partition) missing(o *ledger.Task) bool {
-	return !o.Record.Loaded() && !o.Gone && o.Offset < p.Ledger.Frontier
+	return !o.Record.Loaded() && o.Extent == nil && !o.Gone && o.Offset < p.Ledger.Frontier
 }
 
 // allowance is how much one refill gives a list.
-func (b *Buffer) allowance() int64 { return b.refills / int64(max(b.store.ParkedLists, 1)) }
+func (b *Buffer) allowance() int64 {
+	return b.refills / int64(max(b.store.ParkedLists+b.store.SpilledLists, 1))
+}
 
 // limitFor is how full the buffer may get for a read of that urgency.
 func (b *Buffer) limitFor(u urgency) int64 {

@@ -56,7 +56,10 @@ func (p *Partition) needs() (needs []need) {
 // roomOf is what a read may load for a need.
 func (b *Buffer) roomOf(n need) int64 {
 	room := b.free(n.stream, b.limitFor(n.urgency))
-	if n.lane == nil {
+	if b.readsFillSpill() && (n.list.Spilled() || n.lane != nil || b.freeForLanes(n.stream) > 0) {
+		return b.mostRead // Refill makes room as it goes
+	}
+	if n.lane == nil && !n.list.Spilled() {
 		return min(room, b.freeForLanes(n.stream))
 	}
 	return room
@@ -77,11 +80,15 @@ func (p *Partition) BeginRead() (Read, bool) {
 		p.reviewAll()
 		needs = p.needs()
 	}
+	every := fairEvery
+	if b.readsFillSpill() {
+		every = fairEveryWithSpill
+	}
 	var best *need
 	for i := range needs {
 		n, room := &needs[i], b.roomOf(needs[i])
 		enough := room >= b.leastRead || n.urgency == starved && room > 0 || n.free
-		if enough && (best == nil || n.before(best, p.reads%fairEvery == fairEvery-1)) {
+		if enough && (best == nil || n.before(best, p.reads%every == every-1)) {
 			best = n
 		}
 	}
@@ -106,7 +113,7 @@ func (n *need) before(other *need, byWait bool) bool {
 
 // enlist opens a read with all that it can serve, and sums what they may take.
 func (p *Partition) enlist(from int64) (credit int64) {
-	r := &read{to: from, goal: p.Ledger.Frontier, tasks: map[int64]bool{}}
+	r := &read{to: from, goal: p.Ledger.Frontier, tasks: map[int64]bool{}, spills: p.buffer.readsFillSpill()}
 	allowance := p.buffer.allowance()
 	join := func(c *cursor, bytes int64) {
 		c.reading, credit = true, credit+bytes
@@ -120,14 +127,14 @@ func (p *Partition) enlist(from int64) (credit int64) {
 		if p.listDue(c) == starved {
 			c.credit = max(c.credit, allowance)
 		}
-		if c.credit > 0 {
+		if c.credit > 0 || r.spills {
 			join(c, c.credit)
 		}
 	}
 	for c := range p.behind.All() {
-		due, lacks := p.listDue(c) != notDue, allowance-c.list.Bytes()
-		if c.list.Tail() >= from && (due || lacks > 0) {
-			if due && c.credit <= 0 {
+		due, lacks := p.listDue(c) != notDue, allowance-c.list.InMemory()
+		if c.list.Tail() >= from && (due || lacks > 0 && !c.list.Spilled()) {
+			if due && c.credit <= 0 && !r.spills {
 				c.credit = max(lacks, 1)
 			}
 			join(c, max(lacks, c.credit))
@@ -138,6 +145,8 @@ func (p *Partition) enlist(from int64) (credit int64) {
 			}
 		}
 	}
-	p.read = r
+	if p.read = r; r.spills {
+		return p.buffer.mostRead
+	}
 	return min(credit, math.MaxInt32)
 }

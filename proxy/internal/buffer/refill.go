@@ -18,25 +18,44 @@ type read struct {
 	waiting int            // the cursors that are reading
 	tasks   map[int64]bool // the offsets of the open tasks that it should still meet
 	took    int64
+	spills  bool // where memory is full it makes room in the spill, so that it refuses nothing
 }
 
 // Refill takes in the next records of the read, and reports whether it wants more.
-func (p *Partition) Refill(c batch.Chunk) bool {
+// With full it has stopped for room: give it the same chunk again once the disk has
+// written something.
+func (p *Partition) Refill(c batch.Chunk) (more, full bool) {
 	r, l := p.read, p.Ledger
 	if r == nil {
-		return false
+		return false, false
 	}
 	// Past the frontier a read must not go: the scan has yet to count what is there.
 	for i := range c.Matches {
-		if m := &c.Matches[i]; m.Offset >= r.to && m.Offset < l.Frontier {
-			p.offer(m)
+		m := &c.Matches[i]
+		if m.Offset < r.to || m.Offset >= l.Frontier {
+			continue
 		}
+		if r.spills && !p.buffer.hasRoom(l.Streams[max(m.Stream, 0)]) {
+			if p.buffer.store.Writing == 0 {
+				p.buffer.Shed()
+			}
+			if r.spills = p.buffer.store.Writing > 0; r.spills {
+				r.to = m.Offset
+				return true, true
+			}
+		}
+		p.offer(m)
 	}
 	r.to = max(r.to, min(c.Next, l.Frontier))
 	for i := range p.rests {
 		p.pass(&p.rests[i], r.to)
 	}
-	return c.Next < l.Frontier && r.waiting+len(r.tasks) > 0
+	return c.Next < l.Frontier && r.waiting+len(r.tasks) > 0, false
+}
+
+func (b *Buffer) hasRoom(s *ledger.Stream) bool {
+	room := b.roomFor(s)
+	return room.Record && (room.Lane || s.Rest.Spilled() || !s.Rest.Parked())
 }
 
 func (p *Partition) offer(m *batch.Match) {
@@ -60,14 +79,14 @@ func (p *Partition) offer(m *batch.Match) {
 	case m.Stream < 0, l.Listed(m.Offset):
 	case inLane:
 		urgency := wanted
-		if n.Stalled() {
+		if n.Stalled() || p.read.spills {
 			urgency = starved
 		}
 		p.load(lane, m, p.buffer.free(s, p.buffer.limitFor(urgency)) > 0, func() { n.Load(&m.Record) })
 	case rest.reading && rest.list.Parks(m.Offset):
 		p.pass(rest, m.Offset)
 		room := p.buffer.roomFor(s)
-		p.load(rest, m, room.Record && (n != nil || room.Lane), func() { s.Load(m, hash) })
+		p.load(rest, m, room.Record && (n != nil || room.Lane || s.Rest.Spilled()), func() { s.Load(m, hash) })
 	}
 }
 
@@ -107,7 +126,11 @@ func (p *Partition) offerTask(o *ledger.Task, m *batch.Match) {
 	if c := p.lanes.Get(o.Lane); c != nil {
 		c.served = p.reads
 	}
-	load := p.buffer.free(p.Ledger.Streams[max(m.Stream, 0)], p.buffer.limitFor(p.taskDue(o))) > 0
+	urgency := p.taskDue(o)
+	if p.read.spills {
+		urgency = starved
+	}
+	load := p.buffer.free(p.Ledger.Streams[max(m.Stream, 0)], p.buffer.limitFor(urgency)) > 0
 	if o.Found(m, load); load {
 		p.read.took += block.SizeOf(&m.Record)
 	}

@@ -28,6 +28,8 @@ type rules struct {
 	// leastRead and mostRead bound what one catch-up read should fill: less is not
 	// worth a fetch, and more would not fit beside what is loaded.
 	leastRead, mostRead int64
+	// index is what remembering the spill's extents may take.
+	index int64
 	// failed is what the open tasks that do not run may take. They cannot be parked.
 	failed int64
 }
@@ -38,25 +40,33 @@ func rulesFor(limit int64) rules {
 		limit: limit, bookkeeping: 8 * sixteenth, reserve: min(2*sixteenth, 2<<20),
 		resumeAt: 14 * sixteenth, shedTo: 12 * sixteenth, shedBookkeepingTo: 6 * sixteenth,
 		longList: sixteenth, compactAt: 2 * sixteenth,
-		refills: 8 * sixteenth, leastRead: sixteenth, mostRead: 4 * sixteenth, failed: sixteenth,
+		refills: 8 * sixteenth, leastRead: sixteenth, mostRead: 4 * sixteenth,
+		index: 4 * sixteenth, failed: sixteenth,
 	}
 }
 
 // blockSize is small enough that the streams' half-filled blocks hardly count.
 func (r *rules) blockSize() int { return int(min(r.limit/64, 32<<10)) }
 
-// A full buffer holds the scan back for workers that keep up, since parking
-// costs a second read. For slower ones it must not, or a key further on would
-// wait for the backlog before it.
+// A full buffer holds the scan back until a pull finds nothing, or it has been held
+// back for too long: a key further on must not wait for the backlog before it.
 const (
-	// Patience is how long workers have to bring the use down to resumeAt.
+	// Patience is too long. Waits that follow each other within it count as one.
 	Patience = 3 * time.Second
-	// catchUpWithin is how long they have to bring the scan to the logs' ends.
-	catchUpWithin = 30 * time.Second
+	// patienceWithoutSpill is too long for such a series of shorter waits where going
+	// on costs a second read and not a write to disk.
+	patienceWithoutSpill = 30 * time.Second
 	// failingHold is how long a failing key waits while too many tasks have failed.
 	failingHold = time.Second
 	// fairEvery says that one read in so many serves whoever has waited longest.
-	fairEvery = 4
+	// Reads that fill the spill serve everybody on their way, and need fewer of those.
+	fairEvery, fairEveryWithSpill = 4, 16
+	// One in spillReserveParts of the spill is kept for tasks that lie before spilled
+	// ones. Parking those would throw the spilled ones away.
+	spillReserveParts = 16
+	// diskBatch is about how many bytes are written or read between two looks at
+	// what is most urgent.
+	diskBatch = 1 << 20
 	// A moving list is refilled when it is down to one in lowParts of a refill. A
 	// refill that lacks less than one in refillParts is not worth another read.
 	lowParts, refillParts = 4, 8

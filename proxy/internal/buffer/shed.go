@@ -2,6 +2,8 @@ package buffer
 
 import (
 	"cmp"
+	"iter"
+	"math"
 	"slices"
 	"sort"
 
@@ -21,7 +23,7 @@ type holder struct {
 func (b *Buffer) holders() (all []holder) {
 	for p := range b.partitions.All() {
 		for _, s := range p.Ledger.Streams {
-			if s.Rest.Len() > 0 {
+			if s.Rest.InMemory() > 0 {
 				all = append(all, holder{p, s, nil, &s.Rest})
 			}
 			for n := range s.Window.All() {
@@ -32,26 +34,30 @@ func (b *Buffer) holders() (all []holder) {
 	return all
 }
 
-// Shed parks work until a quarter of the buffer is free, or nothing more can be
-// parked: first the ends of long lists, then blocked lanes, then the ends of all
-// lists, then the records of running tasks. It never parks a task that a worker
-// could take now, which would only be read again at once.
+// Shed moves tasks out of memory until a quarter of the buffer is free, or nothing
+// more can go: first the ends of long lists, then blocked lanes, then the ends of all
+// lists, then the records of running tasks. They go to the spill as far as that has
+// room, and are parked in Kafka otherwise. A task that a worker could take now
+// stays, as it would only be read back at once.
 func (b *Buffer) Shed() {
 	b.shedBookkeeping()
-	if b.Used() > b.shedTo && b.store.Waste() >= b.compactAt {
+	if b.kept() > b.shedTo && b.store.Waste() >= b.compactAt {
 		b.compact()
 	}
 	// A parked task frees nothing while its block holds others, so count its bytes.
-	goal := b.Used() - b.store.Waste() - max(b.Used()-b.shedTo, 0)
-	excess := func() int64 { return b.Used() - b.store.Waste() - goal }
+	goal := b.kept() - b.store.Waste() - max(b.kept()-b.shedTo, 0)
+	excess := func() int64 { return b.kept() - b.store.Waste() - goal }
 	b.level(excess(), b.longList)
 	b.shedLanes(excess, func(n *ledger.Lane) bool { return n.Resting > 0 || n.Held() })
 	b.level(excess(), 0)
 	b.shedLanes(excess, func(*ledger.Lane) bool { return true })
-	if b.Used() > b.shedTo+b.compactAt/2 {
+	if b.kept() > b.shedTo+b.compactAt/2 {
 		b.compact()
 	}
 }
+
+// kept is the bytes that will be in use once the spill has written what it was given.
+func (b *Buffer) kept() int64 { return b.Used() - b.store.Writing }
 
 // shedBookkeeping halves the streams' rests while the bookkeeping is too large. That
 // frees the lanes of keys that have no task below the horizon.
@@ -65,7 +71,7 @@ func (b *Buffer) shedBookkeeping() {
 		if longest.list.Len() == 0 {
 			return
 		}
-		longest.park(longest.list.Bytes() / 2)
+		longest.cut(longest.list.Bytes() / 2)
 	}
 }
 
@@ -76,19 +82,19 @@ func (b *Buffer) level(bytes, least int64) {
 		return
 	}
 	holders := b.holders()
-	size := int64(sort.Search(int(b.Used()), func(size int) bool {
+	size := int64(sort.Search(int(b.kept()), func(size int) bool {
 		var freed int64
 		for _, h := range holders {
-			freed += max(h.list.Bytes()-int64(size)-1, 0)
+			freed += max(h.list.InMemory()-int64(size)-1, 0)
 		}
 		return freed < bytes
 	}))
 	for _, h := range holders {
-		h.park(max(size, least))
+		h.cut(max(size, least))
 	}
 }
 
-// shedLanes parks what it can of the lanes that it may, with the records of their
+// shedLanes cuts off what it can of the lanes that it may, with the records of their
 // open tasks, until there is no excess. The lanes that came last go first.
 func (b *Buffer) shedLanes(excess func() int64, may func(*ledger.Lane) bool) {
 	if excess() <= 0 {
@@ -102,39 +108,68 @@ func (b *Buffer) shedLanes(excess func() int64, may func(*ledger.Lane) bool) {
 		for o := n.First; o != nil; o = o.Next {
 			wanted := o.State == checkpoint.Ready && n.Ready() || o.State == checkpoint.Dying && (o.Writing || !b.WriterStuck)
 			if o.Record.Loaded() && !wanted {
-				o.Unload()
+				h.partition.unload(o)
 			}
 		}
-		h.park(0)
+		h.cut(0)
 		h.partition.Review(n)
 	}
 }
 
-// park keeps the first tasks of a list up to a size, and one if that is about to be needed.
-func (h holder) park(size int64) {
-	if h.list.Bytes() <= size {
+func (p *Partition) unload(o *ledger.Task) {
+	if p.buffer.spillRoom() >= pagesFor(o.Record.Size()) {
+		o.Unload(p.cursorOf(o.Lane))
+	} else {
+		o.Unload(nil)
+	}
+}
+
+// cut keeps the first tasks of a list in memory up to a size, and one if that is about to be needed.
+func (h holder) cut(size int64) {
+	if h.list.InMemory() <= size {
 		return
 	}
-	if h.lane != nil && (h.lane.Ready() || h.lane.Skipping()) {
-		size = max(size, h.list.First().Size())
-	}
-	from := block.None
-	for t := range h.list.All() {
-		if size -= t.Size(); size < 0 {
-			from = t.Offset()
-			break
+	p, b := h.partition, h.partition.buffer
+	c := &p.rests[h.stream.Index]
+	if h.lane != nil {
+		c = p.cursorOf(h.lane)
+		defer p.Review(h.lane)
+		if h.list.Len() > 0 && (h.lane.Ready() || h.lane.Skipping()) {
+			size = max(size, h.list.First().Size())
 		}
 	}
-	switch {
-	case from == block.None:
-	case h.lane == nil:
-		h.stream.Park(from)
-		h.partition.restart(&h.partition.rests[h.stream.Index])
-	default:
-		h.lane.Park(from)
-		h.partition.Review(h.lane)
-		h.partition.restart(h.partition.lanes.Get(h.lane))
+	room := b.spillRoom()
+	if h.list.Spilled() {
+		room = b.spillRoomWithReserve()
 	}
+	from, kept := firstPast(h.list.All(), size)
+	park, _ := firstPast(h.list.All(), kept+fitting(room))
+	if back, _ := h.list.Back(); park == noTask {
+		park, _ = firstPast(back, fitting(b.spillRoom()-pagesFor(h.list.Bytes()-kept)))
+	}
+	if park != noTask {
+		c.park(park)
+	}
+	if _, back := h.list.Back(); from < park || back > 0 {
+		c.move(func(list *block.List, _, dropped func(block.Task)) { list.Spill(from, c, dropped) })
+	}
+	if from != noTask {
+		c.parkedAt = h.list.Next()
+	}
+}
+
+const noTask = math.MaxInt64
+
+// firstPast returns the offset of the first task that does not fit in so many bytes,
+// or noTask, and the size of those before it.
+func firstPast(tasks iter.Seq[block.Task], bytes int64) (offset, sum int64) {
+	for t := range tasks {
+		if sum+t.Size() > bytes {
+			return t.Offset(), sum
+		}
+		sum += t.Size()
+	}
+	return noTask, sum
 }
 
 // compact copies the records out of the blocks that are partly waste.

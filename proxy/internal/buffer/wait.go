@@ -17,15 +17,8 @@ type Workers struct {
 type wait struct {
 	on           bool
 	since, ended time.Time
-	overruled    bool // the scan is to park what fills the buffer, once
-	series       series
-}
-
-// series is a run of waits with less than Patience between them.
-type series struct {
-	since   time.Time
-	mostLag int64
-	tooSlow bool // stays set, since parking makes the scan look fast
+	series       time.Time // since when waits have followed each other within Patience
+	overruled    bool      // the scan is to shed what fills the buffer, once
 }
 
 // ScanWaits reports whether the scan must wait for room.
@@ -35,17 +28,21 @@ func (b *Buffer) ScanWaits() bool { return b.wait.on }
 // somebody is held up, and otherwise makes the scan wait.
 func (p *Partition) MakeRoom(now time.Time, w Workers) bool {
 	b := p.buffer
-	if b.store.Waste() >= 2*b.compactAt {
+	if b.store.Writing == 0 && b.store.Waste() >= 2*b.compactAt {
 		if b.compact(); b.spacious() {
 			return true
 		}
 	}
-	if !b.wait.overruled && !w.Starving {
+	if b.store.Writing > 0 || !b.wait.overruled && !w.Starving {
 		b.wait.begin(now)
 		return false
 	}
-	b.wait.overruled, p.shedAt = false, p.Ledger.Frontier
-	b.Shed()
+	b.wait.overruled = false
+	if b.Shed(); b.store.Writing > 0 { // the room comes as that is written
+		b.wait.begin(now)
+		return false
+	}
+	p.shedAt = p.Ledger.Frontier
 	return true
 }
 
@@ -60,12 +57,16 @@ func (b *Buffer) ReviewWait(now time.Time, w Workers) {
 	switch {
 	case b.spacious():
 		b.wait.overruled = false
+	case b.store.Writing > 0:
+		return
 	case b.wait.overruled, w.Starving:
+	case !w.Working: // nobody is held up, and whoever comes gets the full time
+		b.wait.since, b.wait.series = now, now
+		return
+	case b.holdingUp > 0 && b.wait.tooLong(now, b.spillRoom() > 0):
+		b.wait.overruled = true
 	default:
-		b.wait.observe(now, w.Working, b.lag)
-		if b.wait.overruled = b.wait.tooLong(now) && b.holdingUp > 0; !b.wait.overruled {
-			return
-		}
+		return
 	}
 	b.wait.end(now)
 }
@@ -74,18 +75,21 @@ func (b *Buffer) spacious() bool {
 	return b.Used() <= b.resumeAt && cost(&b.Book.Usage) <= b.resumeAt/2
 }
 
-// SetLag says how many offsets are left to scan. Call it after each change to the ledger.
-func (p *Partition) SetLag(offsets int64) {
+// ReviewStreams brings the buffer's view of the streams up to date, after the lanes
+// of a ledger's Effects. lagging says whether the log has more to scan.
+func (p *Partition) ReviewStreams(lagging bool) {
 	b := p.buffer
 	if p.holdingUp {
 		b.holdingUp--
 	}
 	// Behind a stream's rest, a key would have to wait even if it were scanned.
-	p.holdingUp = offsets > 0 && slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() })
+	p.holdingUp = lagging && slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() })
 	if p.holdingUp {
 		b.holdingUp++
 	}
-	b.lag, p.lag = b.lag+offsets-p.lag, offsets
+	for i := range p.rests {
+		b.reviewHunger(&p.rests[i])
+	}
 }
 
 func (w *wait) begin(now time.Time) {
@@ -93,7 +97,7 @@ func (w *wait) begin(now time.Time) {
 		return
 	}
 	if w.on, w.since = true, now; now.Sub(w.ended) > Patience {
-		w.series = series{since: now}
+		w.series = now
 	}
 }
 
@@ -103,18 +107,7 @@ func (w *wait) end(now time.Time) {
 	}
 }
 
-// observe notes how the workers are doing. lag must fall steadily enough to be gone in time.
-func (w *wait) observe(now time.Time, working bool, lag int64) {
-	if !working { // nobody is held up, and whoever comes gets the full time
-		w.since, w.series = now, series{since: now}
-		return
-	}
-	s := &w.series
-	s.mostLag = max(s.mostLag, lag)
-	if held := now.Sub(s.since); held > Patience {
-		s.tooSlow = s.tooSlow || float64(lag) > float64(s.mostLag)*(1-held.Seconds()/catchUpWithin.Seconds())
-	}
+func (w *wait) tooLong(now time.Time, canSpill bool) bool {
+	series := now.Sub(w.series)
+	return now.Sub(w.since) > Patience || canSpill && series > Patience || series > patienceWithoutSpill
 }
-
-// tooLong reports whether the workers have shown that they do not keep up.
-func (w *wait) tooLong(now time.Time) bool { return w.series.tooSlow || now.Sub(w.since) > Patience }

@@ -5,34 +5,32 @@ import (
 	"time"
 )
 
-func TestTheScanWaitsOnlyForWorkersThatKeepUp(t *testing.T) {
-	const never = time.Hour
+func TestTheScanWaitsLongerWhereGoingOnCostsASecondRead(t *testing.T) {
 	for _, c := range []struct {
-		name          string
-		absent, clear time.Duration // before the workers come, and what the lag then takes them
-		eighth        time.Duration // what an eighth of the buffer takes them
-		want          time.Duration // from their coming until the scan parks
+		name     string
+		canSpill bool
+		eighth   time.Duration // what an eighth of the buffer takes the workers
+		want     time.Duration // until the scan goes on
 	}{
-		{"quick", 0, 20 * time.Second, time.Second, never},
-		{"quick, but late", time.Minute, 20 * time.Second, time.Second, never},
-		{"a long backlog", 0, 10 * time.Minute, time.Second, Patience},
-		{"slow tasks", 0, 20 * time.Second, 10 * time.Second, Patience},
+		{"quick tasks", false, time.Second, patienceWithoutSpill},
+		{"quick tasks, and a spill", true, time.Second, Patience},
+		{"slow tasks", false, 10 * time.Second, Patience},
+		{"slow tasks, and a spill", true, 10 * time.Second, Patience},
 	} {
 		const step = 100 * time.Millisecond
-		var p wait
-		start, got := time.Now(), never
-		for at := -c.absent; at < c.clear && got == never; at += step {
+		var w wait
+		var at time.Duration
+		for start := time.Now(); at < time.Hour; at += step {
 			now := start.Add(at)
-			if at > 0 && at%c.eighth == 0 {
-				p.end(now)
+			if at%c.eighth == 0 {
+				w.end(now)
 			}
-			p.begin(now)
-			if p.observe(now, at >= 0, int64(c.clear-max(at, 0))); p.tooLong(now) {
-				got = at
+			if w.begin(now); w.tooLong(now, c.canSpill) {
+				break
 			}
 		}
-		if (got - c.want).Abs() > step {
-			t.Errorf("%s: the scan went on after %v, want %v", c.name, got, c.want)
+		if (at - c.want).Abs() > step {
+			t.Errorf("%s: the scan went on after %v, want %v", c.name, at, c.want)
 		}
 	}
 }

@@ -22,8 +22,13 @@ func (d *Dispatcher) tickBy(t time.Time) {
 	}
 }
 
-// Run ends leases, backoffs and overrides when they are due, until ctx ends.
+// Run ends leases, backoffs and overrides when they are due, and serves the
+// spill, until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context) {
+	defer close(d.stopped)
+	if d.disk.file != nil {
+		go d.runDisk(ctx) // not waited for, as a disk may hang
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -49,6 +54,7 @@ func (d *Dispatcher) tick() {
 	defer d.unlock(now)
 	d.nextTick = now.Add(tickEvery)
 	d.expireOverrides(now)
+	d.watchDisk(now)
 	for d.timed.Least() <= now.UnixNano() {
 		p := d.timed.First()
 		p.ledger.Tick(now)

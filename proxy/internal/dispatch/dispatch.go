@@ -1,7 +1,7 @@
 // Package dispatch is the one owner of a sidecar's ledgers. It puts them behind
 // a lock, gives them the time, hands their tasks to pulls in turn and within
-// the limits, and wakes whoever waits for work, for room or for a commit. It
-// does no I/O.
+// the limits, and wakes whoever waits for work, for room or for a commit. Its
+// only I/O is the spill's, in a goroutine of its own and never under the lock.
 //
 // A pull, a verdict or a scan works only on the lanes and partitions that it
 // changes: unlock files those wherever others will look for them.
@@ -19,6 +19,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/spill"
 )
 
 // Stream is a stream's settings.
@@ -35,6 +36,7 @@ type Config struct {
 	Streams     []Stream
 	Patterns    uint32 // the filter's fingerprint
 	Buffer      int64
+	Spill       *spill.File // nil for none
 	DeadLetters bool
 	Log         *slog.Logger
 }
@@ -48,6 +50,7 @@ type Dispatcher struct {
 
 	// Each of these holds one signal that there is something to do.
 	retime, commitNow, dead chan struct{}
+	stopped                 chan struct{} // closed when Run returns
 
 	mu         sync.Mutex
 	buffer     *buffer.Buffer
@@ -65,6 +68,7 @@ type Dispatcher struct {
 	dying      collection.Ring[*Partition] // those that have a dead letter to write
 	timed      collection.Heap[*Partition] // by when their ledger wants a tick
 
+	disk disk
 	watching
 	gate      ledger.Gate // checkLimits, as a value that is made once
 	overrides []*override
@@ -106,7 +110,11 @@ func New(cfg Config) *Dispatcher {
 	for i, s := range cfg.Streams {
 		d.streams = append(d.streams, &stream{Stream: s, Totals: &d.buffer.Book.Streams[i], limit: backpressure.NewLimit(s.Rate, s.MaxInFlight)})
 	}
-	d.gate = d.checkLimits
+	d.gate, d.stopped = d.checkLimits, make(chan struct{})
+	d.disk = disk{wanted: make(chan struct{}, 1), progress: make(chan struct{})}
+	if cfg.Spill != nil {
+		d.useDisk(cfg.Spill)
+	}
 	d.unkeyed = make([]queue, len(d.streams)+1)
 	return d
 }

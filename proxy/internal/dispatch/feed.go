@@ -116,8 +116,27 @@ func (p *Partition) BeginCatchUp() (read feed.CatchUp, ok bool) {
 
 // Refill gives the ledger the next records of a catch-up read, and reports whether it wants more.
 func (p *Partition) Refill(from feed.Position, c batch.Chunk) (more bool) {
-	p.change(func() { more = from.Fences == p.fences && p.buffer.Refill(c) })
-	return more
+	for {
+		var progress <-chan struct{}
+		more = false
+		p.change(func() {
+			var full bool
+			if from.Fences == p.fences {
+				more, full = p.buffer.Refill(c)
+			}
+			if full {
+				progress = p.d.disk.progress
+			}
+		})
+		if progress == nil {
+			return more
+		}
+		select {
+		case <-progress:
+		case <-p.d.stopped:
+			return false
+		}
+	}
 }
 
 // EndCatchUp returns how far the read came, and the bytes of memory that it filled.
@@ -155,7 +174,7 @@ func (p *Partition) SetEnd(end int64) {
 	defer p.d.release()
 	if !p.frozen {
 		p.end = max(p.end, end)
-		p.buffer.SetLag(p.lag())
+		p.buffer.ReviewStreams(p.lagging())
 	}
 }
 

@@ -46,6 +46,7 @@ func (d *Dispatcher) Status(context.Context) (status.Member, error) {
 	})
 	d.read(func(now time.Time) {
 		m.BufferBytes, m.OffsetsLost, m.TasksUnmatched = d.buffer.Used(), d.losses.Offsets, d.losses.Unmatched
+		d.describeSpill(&m)
 		for i, s := range d.streams {
 			r := &m.Streams[i]
 			r.Name, r.Outcomes = s.Name, s.Outcomes

@@ -24,6 +24,9 @@ func (d *Dispatcher) unlock(now time.Time) {
 	defer d.release()
 	d.collect()
 	d.wakeWatcher(now)
+	if d.buffer.WantsDisk() {
+		wake.Signal(d.disk.wanted)
+	}
 	if d.buffer.ScanWaits() {
 		d.buffer.ReviewWait(now, d.workers(now))
 	}
@@ -82,7 +85,7 @@ func (p *Partition) collect() {
 	if live && p.buffer.WantsRead() {
 		wake.Signal(p.catchUpWanted)
 	}
-	p.buffer.SetLag(p.lag())
+	p.buffer.ReviewStreams(p.lagging())
 	p.lose(e.Losses)
 }
 

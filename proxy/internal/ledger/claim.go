@@ -71,8 +71,8 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*Tas
 			continue
 		}
 		t, depth := n.find(id.Offset, claimDepth)
-		behindParked := n.Waiting.Parked() && n.Later > 0 && s.Horizon() <= id.Offset && id.Offset < s.Unread()
-		if !t.Loaded() && !n.Waiting.Parks(id.Offset) && !behindParked && depth < claimDepth {
+		behindUnloaded := n.Waiting.Partial() && n.Later > 0 && s.Horizon() <= id.Offset && id.Offset < s.Unread()
+		if !t.Loaded() && !n.Waiting.Hides(id.Offset) && !behindUnloaded && depth < claimDepth {
 			continue
 		}
 		strict := n.concurrency() == 1

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 
+	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 
@@ -18,7 +19,7 @@ func (l *Ledger) Audit() error {
 		ready, window, parked   int
 	}
 	for _, s := range l.Streams {
-		held := counts{loaded: int64(s.Rest.Len())}
+		held := counts{loaded: heldBy(&s.Rest)}
 		if s.Rest.Parked() {
 			held.parked++
 		}
@@ -29,7 +30,7 @@ func (l *Ledger) Audit() error {
 		for n := range s.lanes.Values {
 			held.Lanes++
 			held.Text += int64(len(n.Key))
-			held.loaded += int64(n.Waiting.Len())
+			held.loaded += heldBy(&n.Waiting)
 			held.demand += n.demand
 			var unloaded int32
 			for o := n.First; o != nil; o = o.Next {
@@ -57,13 +58,15 @@ func (l *Ledger) Audit() error {
 			}
 		}
 		held.running = held.open[checkpoint.Leased]
-		counted := counts{s.Usage, s.Open, s.Waiting.Loaded, s.Demand, s.Running, s.ready.Len(), s.Window.Len(), s.Waiting.ParkedLists}
+		counted := counts{s.Usage, s.Open, s.Waiting.Held, s.Demand, s.Running, s.ready.Len(), s.Window.Len(), s.Waiting.ParkedLists}
 		if counted != held {
 			return fmt.Errorf("stream %d counts %+v and holds %+v", s.Index, counted, held)
 		}
 	}
 	return nil
 }
+
+func heldBy(l *block.List) int64 { return l.Count() - l.ParkedCount() }
 
 // OpenTasks yields them in no order.
 func (l *Ledger) OpenTasks(yield func(*Task) bool) { l.open.Values(yield) }

@@ -21,7 +21,7 @@ type Lane struct {
 
 	gone        bool // it has nothing left, and is no longer its stream's
 	constrained bool // it counts in Totals.Constrained
-	claimed     bool // a worker is waiting to claim one of the parked tasks
+	claimed     bool // a worker is waiting to claim a task that is not loaded
 	heldBusy    bool // its hold ends with the first of its leases
 
 	Running  int32 // open tasks that are leased
@@ -97,10 +97,10 @@ func (n *Lane) Turn() (again *Task, may bool) {
 	return nil, n.Resting < MaxResting && n.skip == nil
 }
 
-// Stalled reports whether a turn, a claim or a skip waits for the lane's first parked task.
+// Stalled reports whether a turn, a claim or a skip waits for the lane's next task to be loaded.
 func (n *Lane) Stalled() bool {
 	again, may := n.Turn()
-	return n.Waiting.Len() == 0 && n.Waiting.Parked() &&
+	return n.Waiting.Len() == 0 && n.Waiting.Partial() &&
 		(may && again == nil || n.claimed || n.skip != nil && (!n.skip.dead || n.Resting == 0))
 }
 
@@ -113,7 +113,7 @@ func (n *Lane) Unstarted(below int64) iter.Seq[block.Task] {
 				return
 			}
 		}
-		if n.Waiting.Parked() || n.Later == 0 {
+		if n.Waiting.Partial() || n.Later == 0 {
 			return
 		}
 		for t := range n.Stream.Rest.All() {
@@ -131,7 +131,7 @@ func (n *Lane) update() {
 	if n.skip != nil {
 		n.applySkip()
 	}
-	n.claimed = n.claimed && n.Waiting.Parked()
+	n.claimed = n.claimed && n.Waiting.Partial()
 	again, may := n.Turn()
 	s.ready.Set(&n.inTurn, may && (again == nil && n.Waiting.Len() > 0 || again != nil && again.Record.Loaded()))
 	l.inWindow -= s.Window.Len()
@@ -152,7 +152,7 @@ func (n *Lane) update() {
 // recount brings the lane's share of its stream's figures up to date.
 func (n *Lane) recount() {
 	unstarted, slot := n.Waiting.Count()+int64(n.Later), n.HasSlot()
-	if n.Waiting.Parked() {
+	if n.Waiting.Partial() {
 		unstarted = max(unstarted, 1)
 	}
 	demand := unstarted + int64(len(n.Again))

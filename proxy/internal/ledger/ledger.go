@@ -92,7 +92,7 @@ func (l *Ledger) Task(offset int64) *Task { return l.open.Get(offset) }
 
 // Backlog counts the unfinished tasks below the frontier.
 func (s *Stream) Backlog() int64 {
-	tasks := s.Waiting.Loaded + max(s.Waiting.Parked, 0)
+	tasks := s.Waiting.Held + max(s.Waiting.Parked, 0)
 	for _, open := range s.Open {
 		tasks += open
 	}

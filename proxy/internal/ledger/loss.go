@@ -8,7 +8,7 @@ import (
 )
 
 // Deleted tells the ledger that Kafka no longer has anything below start.
-// Tasks that are in memory are still delivered.
+// Tasks that are in memory or in the spill are still delivered.
 func (l *Ledger) Deleted(start int64) {
 	low, high := start, int64(0) // the offsets among which unstarted tasks were lost
 	expire := func(list *block.List) {
@@ -27,7 +27,7 @@ func (l *Ledger) Deleted(start int64) {
 		for n := range s.Window.All() {
 			expire(&n.Waiting)
 			for o := n.First; o != nil && o.Offset < start; o = o.Next {
-				if !o.Record.Loaded() {
+				if !o.Record.Loaded() && o.Extent == nil {
 					missing = append(missing, o)
 				}
 			}

@@ -1,10 +1,12 @@
 package ledger_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -60,10 +62,10 @@ type lease struct {
 	covered bool // the last commit knows it
 }
 
-// TestModel drives a ledger and its checkpoint through random traffic, with a
-// buffer and a metadata limit small enough to park and to overflow.
+// TestModel drives a ledger and its checkpoint through random traffic, with a buffer,
+// a spill and a metadata limit small enough to overflow, and a disk that fails.
 func TestModel(t *testing.T) {
-	var parked, overflowed, dead, lost int
+	var parked, overflowed, dead, lost, unspilled, failed int
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, seed)
@@ -88,13 +90,15 @@ func TestModel(t *testing.T) {
 					overflowed++
 				}
 				dead += len(m.writing)
+				unspilled, failed, m.loaded, m.failed = unspilled+m.loaded, failed+m.failed, 0, 0
 			}
 			m.finishAll()
 			lost += int(m.reported)
 		})
 	}
-	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && (parked == 0 || overflowed == 0 || dead == 0 || lost == 0) {
-		t.Errorf("steps with parking %d, overflow %d, dead letters %d; offsets lost %d: each must occur", parked, overflowed, dead, lost)
+	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && (parked == 0 || overflowed == 0 || dead == 0 || lost == 0 || unspilled == 0 || failed == 0) {
+		t.Errorf("steps with parking %d, overflow %d, dead letters %d; offsets lost %d; extents read %d, failed %d: each must occur",
+			parked, overflowed, dead, lost, unspilled, failed)
 	}
 }
 
@@ -113,10 +117,11 @@ func (m *model) auditReads() {
 		return
 	}
 	for _, s := range m.Streams {
-		stalled := s.Rest.Len() == 0 && s.Rest.Parked() && s.WantsLanes()
+		stalled := s.Rest.Len() == 0 && s.Rest.Parked() && !s.Rest.Spilled() && s.WantsLanes()
 		for n := range s.Window.All() {
 			again, _ := n.Turn()
-			stalled = stalled || n.Stalled() || again != nil && !again.Record.Loaded() && again.Offset < m.Frontier
+			stalled = stalled || n.Stalled() && !n.Waiting.Spilled() ||
+				again != nil && !again.Record.Loaded() && again.Extent == nil && again.Offset < m.Frontier
 		}
 		if stalled {
 			m.Fatalf("nobody is asked to read for stream %d", s.Index)
@@ -140,6 +145,9 @@ func newModel(t *testing.T, seed uint64) *model {
 	m.metadataLimit, m.cfg.DeadLetters = oneOf(r, 4096, 4096, 4096, 300, 90, 20), r.IntN(2) == 0
 	m.skipping = r.IntN(2) == 0
 	m.deleting, m.deleted = r.IntN(2) == 0, map[int64]bool{}
+	if m.spill = oneOf[int64](r, 0, 64<<10, 256<<10, 1<<30); r.IntN(2) == 0 {
+		m.fails = func() bool { return r.IntN(15) == 0 }
+	}
 	m.reroute(0)
 	m.crash()
 	return m
@@ -160,6 +168,10 @@ func (m *model) step() {
 	r := m.rand
 	if m.deleting && r.IntN(50) == 0 {
 		oneOf(r, m.retain, m.compact, m.cutBack, m.ackCutLease)()
+		return
+	}
+	if m.spill > 0 && r.IntN(4) == 0 {
+		m.stepDisk()
 		return
 	}
 	switch n := r.IntN(1000); {
@@ -205,6 +217,19 @@ func (m *model) step() {
 		m.crash()
 	default:
 		m.crash()
+	}
+}
+
+// stepDisk begins or ends one batch of the disk's jobs, or gives up on the disk.
+func (m *model) stepDisk() {
+	switch {
+	case m.fails != nil && m.rand.IntN(30) == 0:
+		m.buffer.AbandonSpill(m.rand.IntN(2) == 0)
+		m.buffer.SetSpillLimit(oneOf(m.rand, 0, m.spill, m.spill))
+	case m.batch != nil:
+		m.finishJobs()
+	default:
+		m.takeJobs()
 	}
 }
 
@@ -317,7 +342,7 @@ func (m *model) stepPass() {
 		return
 	}
 	c := m.chunk(m.passAt, 1+m.rand.IntN(80), m.passAll)
-	m.passAt, m.passOver = c.Next, !m.Refill(c) || m.rand.IntN(3) == 0
+	m.passAt, m.passOver = c.Next, !m.refill(c) || m.rand.IntN(3) == 0
 	if m.passOver && m.rand.IntN(2) == 0 {
 		m.endRead()
 	}
@@ -355,6 +380,8 @@ func (m *model) check(p *pull, g ledger.Grant) {
 		m.Fatalf("a pull of stream %d, key %q got offset %d with key %q", p.stream, p.Key, g.Offset, key)
 	case m.saved[g.Offset], m.acked[g.Offset], slices.Contains(m.pending, g.Offset) && m.exact:
 		m.Fatalf("offset %d was finished and came again", g.Offset)
+	case !m.deleted[g.Offset] && !m.hasRecord(g.Record):
+		m.Fatalf("offset %d came with other bytes than the log has", g.Offset)
 	case m.now.Before(m.notBefore[g.Offset]):
 		m.Fatalf("offset %d came before its backoff was over", g.Offset)
 	}
@@ -384,6 +411,11 @@ func (m *model) check(p *pull, g ledger.Grant) {
 	m.delivered[g.Offset] = true
 	m.history = append(m.history, idOf(g))
 	m.leases = append(m.leases, lease{ID: idOf(g), key: key, until: m.now.Add(g.Lease), sure: true})
+}
+
+func (m *model) hasRecord(r batch.Record) bool {
+	at, found := slices.BinarySearchFunc(m.log, r.Offset, func(r batch.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	return found && reflect.DeepEqual(m.log[at], r)
 }
 
 func (m *model) settle(verb work.Verb) {
@@ -574,6 +606,9 @@ func (m *model) finishAll() {
 		}
 	}
 	m.audit()
+	if m.runDisk(); len(m.stored) > 0 || m.buffer.Spilled() != 0 {
+		m.Fatalf("at the end the disk has %d extents, and the buffer counts %d bytes there", len(m.stored), m.buffer.Spilled())
+	}
 	for _, r := range m.log {
 		if m.route(r.Key) >= 0 && !m.finished[r.Offset] {
 			m.Fatalf("offset %d was lost", r.Offset)

@@ -120,7 +120,7 @@ func (n *Lane) countSkipped(rule *skipRule, done *status.Affected) (last int64) 
 		last = t.Offset()
 		done.Tasks++
 	}
-	if n.Waiting.Parked() && n.Waiting.Oldest() < rule.before {
+	if offset, timestamp := n.Waiting.Unloaded(); offset != block.None && timestamp < rule.before {
 		done.Tasks += max(n.Waiting.Count()-int64(n.Waiting.Len()), 1) + int64(n.Later)
 		done.Estimated = true
 	}

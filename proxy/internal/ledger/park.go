@@ -8,10 +8,11 @@ import (
 // These verbs move records out of memory and back. They change nothing about
 // what is unfinished. Package buffer decides when to use them.
 
-// Park leaves the lane's waiting tasks from an offset on in Kafka.
-func (n *Lane) Park(from int64) {
-	n.Waiting.Park(from, func(block.Task) {})
-	n.update()
+// Move lets f move the lane's tasks in and out of memory, and files the lane anew.
+// f must show each task that it loads to loaded, and each that it drops from the loaded ones to dropped.
+func (n *Lane) Move(f func(list *block.List, loaded, dropped func(block.Task))) {
+	f(&n.Waiting, func(block.Task) { n.claimed = false }, func(block.Task) {})
+	n.arrived()
 	n.Stream.widen()
 }
 
@@ -31,8 +32,16 @@ func (n *Lane) Pass(offset int64) {
 	n.Stream.widen()
 }
 
-// Park leaves the stream's rest from an offset on in Kafka.
-func (s *Stream) Park(from int64) { s.Rest.Park(from, s.leftRest) }
+// Move is the same as a lane's, for the stream's rest.
+func (s *Stream) Move(f func(list *block.List, loaded, dropped func(block.Task))) {
+	reach := block.None
+	f(&s.Rest, func(t block.Task) {
+		r := t.Record()
+		reach = max(reach, s.joinedRest(&r, t.Hash()))
+	}, s.leftRest)
+	s.reach(reach)
+	s.Ledger.touch()
+}
 
 func (s *Stream) leftRest(t block.Task) {
 	n := s.Lane(t.Hash())
@@ -42,8 +51,9 @@ func (s *Stream) leftRest(t block.Task) {
 
 // Load brings the first parked task of the stream's rest back.
 func (s *Stream) Load(m *batch.Match, hash uint64) {
-	s.Rest.Load(&m.Record, hash)
-	s.joinedRest(m, hash)
+	if s.Rest.Load(&m.Record, hash); !s.Rest.Spilled() {
+		s.reach(s.joinedRest(&m.Record, hash))
+	}
 	s.Ledger.unsave()
 }
 
@@ -53,13 +63,34 @@ func (s *Stream) Pass(offset int64) {
 	s.Ledger.unsave()
 }
 
-// Unload leaves an open task's record in Kafka.
-func (o *Task) Unload() {
+// Unload moves an open task's record to an extent with that owner, or with nil leaves it in Kafka.
+func (o *Task) Unload(owner any) {
+	if owner != nil {
+		o.Extent = o.Lane.Stream.Waiting.Spill(&o.Record, owner)
+	}
 	o.Record.Release()
-	o.Lane.Unloaded++
+	o.moved(+1)
+}
+
+// Unspill brings an open task's record back from the data of its extent.
+func (o *Task) Unspill(data []byte) {
+	o.Record, o.Extent = o.Extent.Task(data), nil
+	o.moved(-1)
+}
+
+// DropExtent leaves an open task's record in Kafka, if the spill has it.
+func (o *Task) DropExtent() {
+	if o.Extent != nil {
+		o.Extent.Drop()
+		o.Extent = nil
+	}
+}
+
+func (o *Task) moved(unloaded int32) {
+	o.Lane.Unloaded += unloaded
 	o.offerToWriter()
 	o.Lane.update()
-	o.Lane.Stream.widen()
+	o.Lane.Stream.Ledger.widen()
 }
 
 // Found tells an open task that is not loaded about its record, and with load
@@ -82,10 +113,8 @@ func (o *Task) Found(m *batch.Match, load bool) {
 	if o.Timestamp = m.Timestamp; load {
 		o.Record = n.Stream.Waiting.Keep(&m.Record, n.Hash)
 		n.Unloaded--
-		o.offerToWriter()
 	}
-	n.update()
-	l.widen()
+	o.moved(0)
 }
 
 // Unmatched counts a parked task of the lane that the patterns no longer take.

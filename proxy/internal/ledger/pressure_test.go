@@ -40,7 +40,7 @@ func TestParkedWorkRejoinsAScanThatKeepsRunningAhead(t *testing.T) {
 				if produce(5); w.WantsScan() { // while that reply is on its way
 					w.scan(500, true)
 				}
-				w.Refill(reply)
+				w.refill(reply)
 				w.EndRead()
 				w.effects()
 				if tasks += len(w.ackAll()); reading && round >= 10 {

@@ -16,7 +16,13 @@ import (
 var queries = []func(m *model, stream int, key []byte){
 	func(m *model, _ int, _ []byte) { c := m.Snapshot(); m.Replay(&c) },
 	func(m *model, _ int, _ []byte) { m.Idle(); m.Task(m.Frontier - 1); m.Listed(m.Frontier - 1) },
-	func(m *model, _ int, _ []byte) { m.WantsScan(); m.WantsRead(); m.buffer.ScanWaits(); m.buffer.Used() },
+	func(m *model, _ int, _ []byte) {
+		m.WantsScan()
+		m.WantsRead()
+		m.buffer.ScanWaits()
+		m.buffer.WantsDisk()
+		m.buffer.Used()
+	},
 	func(m *model, _ int, _ []byte) { m.buffer.Book.Touched() },
 	func(m *model, i int, _ []byte) { m.report(i) },
 	func(m *model, i int, _ []byte) { report.Keys(m.now, m.Streams[i], nil, 20) },

@@ -27,6 +27,8 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 	case l.Listed(m.Offset):
 	case s.Rest.Parked():
 		s.Rest.Leave(m.Offset, m.Timestamp)
+	case s.Rest.Spilled() && room.Record:
+		s.Rest.Append(&m.Record, hash)
 	case inLane && (room.allows(n) || n != nil && (park || n.Waiting.Parked())):
 		if n == nil {
 			n = s.laneOf(hash)
@@ -39,7 +41,9 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 		n.arrived()
 	case room.allows(n):
 		s.Rest.Append(&m.Record, hash)
-		s.joinedRest(m, hash)
+		if reach := s.joinedRest(&m.Record, hash); reach != checkpoint.None {
+			s.reach(reach)
+		}
 	case park:
 		s.Rest.Leave(m.Offset, m.Timestamp)
 	default:
@@ -50,17 +54,17 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 	return true
 }
 
-// joinedRest follows each task that is loaded into the stream's rest.
-func (s *Stream) joinedRest(m *batch.Match, hash uint64) {
+// joinedRest follows each task that is loaded into the stream's rest. It returns how
+// far the horizon must now reach: to the task if an operator has skipped it.
+func (s *Stream) joinedRest(r *batch.Record, hash uint64) (reach int64) {
 	n := s.laneOf(hash)
-	n.name(m.Key)
+	n.name(r.Key)
 	n.Later++
 	n.update()
-	if rule := s.Ledger.skips[hash]; rule != nil && rule.key == string(m.Key) && rule.covers(m.Offset, m.Timestamp) {
-		s.reach(m.Offset)
-	} else if s.Rest.Len() == 1 {
-		s.reach(checkpoint.None)
+	if rule := s.Ledger.skips[hash]; rule != nil && rule.key == string(r.Key) && rule.covers(r.Offset, r.Timestamp) {
+		return r.Offset
 	}
+	return checkpoint.None
 }
 
 // Listed reports whether the checkpoint listed a task singly, so that it is open

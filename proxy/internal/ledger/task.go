@@ -20,7 +20,8 @@ type Task struct {
 	Next, prev *Task // in the lane, by offset
 
 	Offset, Timestamp int64
-	Record            block.Task // not loaded while it is only in Kafka
+	Record            block.Task    // not loaded while it is in the spill, or only in Kafka
+	Extent            *block.Extent // where the spill has it, or nil
 
 	State    checkpoint.State
 	Attempts int32 // begun so far; a release takes one back
@@ -134,6 +135,7 @@ func (o *Task) remove() {
 	o.setState(unset)
 	o.markRead()
 	o.Record.Release()
+	o.DropExtent()
 	*n.after(o.prev), *n.before(o.Next) = o.Next, o.prev
 	n.Stream.Ledger.open.Delete(o.Offset)
 	n.Stream.use(0, -1, -len(o.Reason))

@@ -20,8 +20,8 @@ func (s *Stream) Horizon() int64 {
 
 // Unread is the offset (inclusive) from which the stream may have tasks that have no lane.
 func (s *Stream) Unread() int64 {
-	if s.Rest.Parked() {
-		return s.Rest.Tail()
+	if offset, _ := s.Rest.Unloaded(); offset != block.None {
+		return offset
 	}
 	return s.Ledger.Frontier
 }
@@ -54,7 +54,7 @@ func (s *Stream) fill() {
 }
 
 // reach moves the horizon past an offset whatever the window's size, and then as
-// far as the window allows. It stops at the first parked task.
+// far as the window allows. It stops at the first task that is not loaded.
 func (s *Stream) reach(offset int64) {
 	for s.Rest.Len() > 0 {
 		t := s.Rest.First()

@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -29,6 +30,9 @@ type world struct {
 	*buffer.Partition
 	*ledger.Ledger
 
+	spill int64 // its limit, from the next restart
+	disk
+
 	unsaved bool // as the effects have said
 	lost    ledger.Losses
 	due     int64
@@ -55,7 +59,7 @@ func newWorld(t testing.TB, limit int64, streams ...ledger.Policy) *world {
 }
 
 func (w *world) produce(key string, size int) {
-	r := batch.Record{Offset: w.end, Timestamp: w.now.UnixMilli() + w.end, Value: make([]byte, size)}
+	r := batch.Record{Offset: w.end, Timestamp: w.now.UnixMilli() + w.end, Value: bytes.Repeat([]byte{byte(w.end)}, size)}
 	if key != "-" {
 		r.Key = []byte(key)
 	}
@@ -120,6 +124,7 @@ func (w *world) losses() ledger.Losses {
 // effects does what the dispatcher does after each call.
 func (w *world) effects() {
 	e := w.Effects(w.Review)
+	w.ReviewStreams(w.Frontier < w.end)
 	w.unsaved, w.due = w.unsaved || e.Unsaved, e.Due
 	w.lost.Offsets += e.Losses.Offsets
 	w.lost.Unmatched += e.Losses.Unmatched
@@ -149,29 +154,41 @@ func (w *world) scan(n int, hungry bool) {
 	}
 	for c := w.chunk(w.Frontier, n, false); !w.Append(c) && hungry; {
 		w.effects()
-		w.MakeRoom(w.now, buffer.Workers{Starving: true})
+		if !w.MakeRoom(w.now, buffer.Workers{Starving: true}) {
+			w.runDisk()
+		}
 	}
 	w.effects()
 }
 
 // catchUp does catch-up reads of n records each until none is due.
 func (w *world) catchUp(n int) {
-	w.effects()
+	w.runDisk()
 	for passes := 0; w.WantsRead(); passes++ {
 		read, ok := w.BeginRead()
-		if w.effects(); !ok {
+		if w.runDisk(); !ok {
 			return
 		}
 		if !w.outOfRange(read.From) {
 			c := w.chunk(read.From, n, read.Unmatched)
 			w.reread += c.Scanned
-			w.Refill(c)
+			w.refill(c)
 		}
 		w.EndRead()
-		w.effects()
+		w.runDisk()
 		if passes > 100+2*len(w.log) {
 			w.Fatalf("the ledger asks for reads without end, such as %+v, with %d of %d bytes used", read, w.buffer.Used(), w.limit)
 		}
+	}
+}
+
+func (w *world) refill(c batch.Chunk) bool {
+	for {
+		more, full := w.Refill(c)
+		if !full {
+			return more
+		}
+		w.runDisk()
 	}
 }
 
@@ -233,6 +250,8 @@ func (w *world) restart() {
 		w.Fatalf("the checkpoint %q does not open: %v", w.metadata, err)
 	}
 	w.buffer = buffer.New(w.cfg, w.limit)
+	w.buffer.SetSpillLimit(w.spill)
+	w.disk = disk{fails: w.fails, stored: map[*[]byte]bool{}}
 	w.Partition = w.buffer.Open(w.now, &c)
 	w.Ledger = w.Partition.Ledger
 	w.effects()

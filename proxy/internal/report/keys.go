@@ -65,7 +65,7 @@ func describe(now time.Time, each oldest) status.Key {
 	k := status.Key{
 		Unread: !n.Named, Offset: each.offset, Age: age(now, each.timestamp), Running: int(n.Running),
 		Backlog:   n.Waiting.Count() + int64(len(n.Again)) + int64(n.Later+n.Running+n.Resting),
-		Estimated: n.Stream.Rest.Parked() || n.Waiting.Parked() && n.Stream.Waiting.Estimated,
+		Estimated: n.Stream.Rest.Partial() || n.Waiting.Parked() && n.Stream.Waiting.Estimated,
 	}
 	if n.Named && n.Hash != checkpoint.NoKey {
 		k.Key = append([]byte{}, n.Key...)
@@ -89,7 +89,7 @@ func describe(now time.Time, each oldest) status.Key {
 		k.Waiting = status.WaitLimited
 	case n.HasSlot() && !idle:
 		k.Waiting = status.WaitReady
-		if again, _ := n.Turn(); !n.Ready() && (again != nil || n.Waiting.Len() == 0 && n.Waiting.Parked()) {
+		if again, _ := n.Turn(); !n.Ready() && (again != nil || n.Waiting.Len() == 0 && n.Waiting.Partial()) {
 			k.Waiting = status.WaitLoading
 		}
 	case resting == nil || n.Running > 0 && !n.HasSlot():
