@@ -402,7 +402,7 @@ components:
         dead_letter_failures: {type: integer, format: int64}
         spill_bytes: {type: integer, format: int64, description: The disk that waiting tasks take.}
         spill_limit_bytes: {type: integer, format: int64, description: 0 where the spill is off.}
-        spill_failures: {type: integer, format: int64, description: Writes and reads of the spill that failed.}
+        spill_failures: {type: integer, format: int64, description: Times that the spill's disk failed or was too slow.}
         spill_problem: {type: string, description: What is wrong with the spill's disk now.}
         streams: {type: array, items: {$ref: "#/components/schemas/Stream"}}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}

@@ -95,9 +95,16 @@ type Config struct {
 	Name string
 
 	// Buffer is the memory for tasks in bytes, by default 64 MiB and at least
-	// 1 MiB. A backlog that does not fit stays in Kafka and is read a second
-	// time, so a smaller buffer costs quota. The process needs 64 MiB more.
+	// 1 MiB. The process needs 64 MiB more.
 	Buffer int64
+	// Spill is the disk, in bytes, for waiting tasks that do not fit in Buffer: by
+	// default 4 GiB, at least 1 MiB, and never more than half of what is free. 0 is
+	// off. What fits in neither stays in Kafka and is read again, which costs quota.
+	Spill int64
+	// SpillDir is the folder of the spill's file, and must exist and be writable.
+	// Empty, the default, is /var/tmp, or no spill where that is not writable or
+	// is held in memory.
+	SpillDir string
 	// FetchRate caps reading, in bytes a second from each broker. With 0, the
 	// default, the sidecar learns its quota from the broker's throttles.
 	FetchRate int64
@@ -194,6 +201,7 @@ func DefaultConfig() Config {
 		PeerListen:     "auto",
 		Name:           cmp.Or(host, "keyfan"),
 		Buffer:         64 << 20,
+		Spill:          4 << 30,
 		SessionTimeout: 20 * time.Second,
 		DrainTimeout:   10 * time.Second,
 	}

@@ -57,6 +57,7 @@ func TestValidateNamesTheProblem(t *testing.T) {
 		"103 bytes":                                  func(c *Config) { c.Socket = strings.Repeat("s", 104) },
 		"socket-mode is 0432":                        func(c *Config) { c.SocketMode = 0o432 },
 		"buffer is 64 B":                             func(c *Config) { c.Buffer = 64 },
+		"spill is 4 B":                               func(c *Config) { c.Spill = 4 },
 		"rack has 300 bytes":                         func(c *Config) { c.Rack = strings.Repeat("r", 300) },
 		"fetch-rate is 5 bytes":                      func(c *Config) { c.FetchRate = 5 },
 		"session-timeout is 999ms":                   func(c *Config) { c.SessionTimeout = 999 * time.Millisecond },

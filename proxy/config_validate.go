@@ -21,6 +21,7 @@ import (
 const (
 	maxStreams        = 64
 	minBuffer         = 1 << 20
+	minSpill          = 1 << 20
 	minLease          = 100 * time.Millisecond
 	maxLease          = 24 * time.Hour
 	minSessionTimeout = time.Second
@@ -46,6 +47,7 @@ func (c Config) Validate() error {
 	c.checkAddresses(&p)
 	c.checkSocket(&p)
 	p.when(c.Buffer < minBuffer, "buffer is %s, below the least of 1MiB: give a unit, as in 64MiB", humanize.IBytes(uint64(max(c.Buffer, 0))))
+	p.when(c.Spill != 0 && c.Spill < minSpill, "spill is %s, below the least of 1MiB: give a unit, as in 4GiB, or off", humanize.IBytes(uint64(max(c.Spill, 0))))
 	p.when(c.FetchRate != 0 && c.FetchRate < minFetchRate, "fetch-rate is %d bytes a second, below the least of 1kB/s: give a unit, as in 5MB/s", c.FetchRate)
 	p.when(len(c.Rack) > maxNameBytes, "rack has %d bytes, and the limit is %d: give the broker.rack of the nearest brokers", len(c.Rack), maxNameBytes)
 	p.when(c.SessionTimeout < minSessionTimeout || c.SessionTimeout > maxSessionTimeout,

@@ -18,7 +18,7 @@ const closeTimeout = 2 * time.Second
 // Run serves until ctx ends or a replay is finished. It then drains, waits up
 // to DrainTimeout for open leases, commits, leaves the group and returns nil.
 // It outlasts any trouble with Kafka, and fails only for bad settings, a port
-// that it cannot have, or a start that does not exist.
+// or folder that it cannot have, or a start that does not exist.
 func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.Validate(); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/dispatch"
 	"github.com/keyfan/keyfan/proxy/internal/group"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/spill"
 	"github.com/keyfan/keyfan/proxy/internal/start"
 	"github.com/keyfan/keyfan/proxy/internal/trouble"
 )
@@ -27,6 +28,7 @@ type sidecar struct {
 	control, fetcher, producer *wire.Client
 
 	trouble    *trouble.Board
+	spill      *spill.File // nil where it is off
 	dispatcher *dispatch.Dispatcher
 	patterns   *patternWatch
 	startAt    start.Point
@@ -58,9 +60,12 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 		}
 	}
 
+	if s.spill, err = cfg.openSpill(defaultSpillDir); err != nil {
+		return nil, err
+	}
 	s.dispatcher = dispatch.New(dispatch.Config{
 		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
-		DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
+		Spill: s.spill, DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
 	})
 	if err = s.openRelay(); err != nil {
 		return nil, err
@@ -100,6 +105,9 @@ func (s *sidecar) close() {
 	s.loops.Wait()
 	if s.reader != nil {
 		s.reader.Wait()
+	}
+	if s.spill != nil {
+		s.spill.Close()
 	}
 	for _, client := range []*wire.Client{s.control, s.fetcher, s.producer} {
 		if client != nil {

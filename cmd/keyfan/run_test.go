@@ -168,4 +168,5 @@ func TestRunTellsBadSettingsFromFailures(t *testing.T) {
 	invoke(t, "run", "--max-atempts=3").exits(2, "did you mean --max-attempts?")
 	absent := filepath.Join(filepath.Dir(os.Getenv("KEYFAN_SOCKET")), "absent", "s")
 	invoke(t, "run", fmt.Sprint("--socket=", absent)).exits(1, filepath.Dir(absent))
+	invoke(t, "run", "--spill-dir="+absent).exits(1, fmt.Sprintf("spill-dir %q cannot be used", absent))
 }

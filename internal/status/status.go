@@ -16,6 +16,15 @@ const (
 // InGroup reports whether the member has joined, whether or not a rebalance is under way.
 func (m *Member) InGroup() bool { return m.State == Joined || m.State == Rebalancing }
 
+// Reads is how many times the member has read the log since it started: all the
+// bytes fetched, over those of the scan. It is 0 before the first scan.
+func (m *Member) Reads() float64 {
+	if m.ScanBytes == 0 {
+		return 0
+	}
+	return float64(m.ScanBytes+m.CatchupBytes) / float64(m.ScanBytes)
+}
+
 // Group is the whole consumer group as one member sees it.
 type Group struct {
 	Group string `json:"group"`
@@ -61,7 +70,7 @@ type Member struct {
 	// which is 0 where the spill is off.
 	SpillBytes int64 `json:"spill_bytes"`
 	SpillLimit int64 `json:"spill_limit_bytes"`
-	// SpillFailures counts the writes and reads of the spill that failed.
+	// SpillFailures counts the times that the spill's disk failed or was too slow.
 	SpillFailures int64 `json:"spill_failures"`
 	// SpillProblem is what is wrong with the spill's disk now.
 	SpillProblem string `json:"spill_problem,omitempty"`

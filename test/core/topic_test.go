@@ -101,7 +101,7 @@ func TestRecordsDeletedBehindAFullBufferAreReportedLost(t *testing.T) {
 	const total, kept = 3000, 100
 	g := rig.New(t, 1)
 	spread(t, g, total, 1, 1000)
-	s := g.Start("--buffer=1MiB", "--concurrency=0")
+	s := g.Start("--buffer=1MiB", "--spill=off", "--concurrency=0")
 	rig.Eventually(t, "the flood to be parked", func() bool {
 		s.None(quiet/5, rig.Pull{Key: "absent"}) // a waiting pull makes the scan go on
 		self := s.Self()

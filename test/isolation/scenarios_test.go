@@ -37,7 +37,7 @@ const liveKey = "live"
 
 // options keep tasks open for as long as a scenario likes.
 func (sc scale) options(settings string) rig.Options {
-	return rig.Options{Settings: settings, Args: []string{fmt.Sprint("--buffer=", sc.buffer), "--lease=1h", "--drain-timeout=100ms"}}
+	return rig.Options{Settings: settings, Args: []string{fmt.Sprint("--buffer=", sc.buffer), "--spill=off", "--lease=1h", "--drain-timeout=100ms"}}
 }
 
 // jam is a sidecar that has got past far more blocked work than its buffer holds.

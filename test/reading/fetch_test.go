@@ -26,7 +26,7 @@ func TestEveryFetchAllowsTheBrokerSomeSeconds(t *testing.T) {
 	}}.start(t, g.Kafka)
 	flood(t, g, g.Topic, 0, "slow", parked)
 	g.Send(0, "quick", "task")
-	s := g.Start(through, "--buffer=1MiB")
+	s := g.Start(through, "--buffer=1MiB", "--spill=off")
 	s.Finish(1, rig.Pull{Key: "quick"})
 	s.Restart()
 	for i, task := range s.Finish(parked, rig.Pull{}) {

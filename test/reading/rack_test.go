@@ -39,7 +39,7 @@ func TestAMemberReadsFromItsRackAndOutlivesThatBroker(t *testing.T) {
 		flood(t, g, g.Topic, p, "slow", backlog)
 		g.Send(p, "quick", "task")
 	}
-	s := g.Start("--rack="+racks[near], "--buffer=1MiB", "--session-timeout=2m")
+	s := g.Start("--rack="+racks[near], "--buffer=1MiB", "--spill=off", "--session-timeout=2m")
 	expectNear := func(read string) {
 		t.Helper()
 		bytes := s.Metric("keyfan_fetch_bytes_total", fmt.Sprintf("read=%q", read))

@@ -124,7 +124,7 @@ func TestCatchupTakesAtMostHalfUnderAThrottle(t *testing.T) {
 	tasks := n.fill(load{key: "flood", bytes: 4 * mB})
 	records := tasks + n.fill(load{key: "other", bytes: 30 * mB})
 	n.limit(consumerByteRate, quota)
-	s := n.start("--keys", "flood,rare", "--concurrency", "0", "--buffer", "1MiB")
+	s := n.start("--keys", "flood,rare", "--concurrency", "0", "--buffer", "1MiB", "--spill", "off")
 
 	// A worker that waits for another key makes the scan park the flood.
 	before := await(t, s, "the scan to pass the flood, paced", func(m status.Member, b status.Broker) bool {

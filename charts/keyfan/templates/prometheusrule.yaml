@@ -74,6 +74,22 @@ spec:
           labels: {{ $warning }}
           annotations:
             summary: {{ "{{ $labels.group }} waits {{ $value | humanizePercentage }} of the time on its quota at broker {{ $labels.broker }}. See `keyfan quota explain`." | quote }}
+        - alert: KeyfanSpillFailing
+          expr: >-
+            sum by (group) ({{ include "keyfan._rose" "keyfan_spill_failures_total" }} {{ $here }}) > 0
+          labels: {{ $warning }}
+          annotations:
+            summary: {{ "The spill's disk failed in a pod of {{ $labels.group }}, which reads those tasks from Kafka again. See the sidecar's log." | quote }}
+        {{- /* More is read again than is read for the first time, and over 100 kB a second. */}}
+        {{- $again := printf `sum by (group) (rate(keyfan_fetch_bytes_total{read="catchup"}[15m]) %s)` $here }}
+        - alert: KeyfanReadingAgain
+          expr: >-
+            {{ $again }} > 100000
+            and {{ $again }} > sum by (group) (rate(keyfan_fetch_bytes_total{read="scan"}[15m]) {{ $here }})
+          for: 30m
+          labels: {{ $warning }}
+          annotations:
+            summary: {{ "{{ $labels.group }} keeps reading the log again, at {{ $value | humanize }}B a second. `keyfan status` says why." | quote }}
         - alert: KeyfanPatternUnmatched
           expr: >-
             max by (group, stream) (keyfan_pattern_unmatched {{ $here }}) > 0

@@ -96,6 +96,8 @@ var serveSettings = []*setting{
 	{name: "peer-advertise", scope: serve, usage: "`address` that peers dial, where it differs from --peer-listen", set: to(func(s *Settings) *string { return &s.PeerAdvertise }, plain)},
 	{name: "name", scope: serve, usage: "this pod's `name` in status and logs (default the host name)", set: to(func(s *Settings) *string { return &s.Name }, plain)},
 	{name: "buffer", scope: serve, shown: "64MiB", usage: "`size` of the memory for tasks", set: to(func(s *Settings) *int64 { return &s.Buffer }, text.ParseBytes)},
+	{name: "spill", scope: serve, shown: "4GiB", usage: "`size` of the disk for waiting tasks that do not fit in memory, or off", set: to(func(s *Settings) *int64 { return &s.Spill }, parseSpill)},
+	{name: "spill-dir", scope: serve, usage: "`folder` of the spill's file (default /var/tmp, where that is a writable disk)", set: path(func(s *Settings) *string { return &s.SpillDir })},
 	{name: "fetch-rate", scope: serve, shown: "learned", usage: "highest `rate` of reading from each broker, such as 5MB/s", set: to(func(s *Settings) *int64 { return &s.FetchRate }, orNone(parseByteRate))},
 	{name: "rack", scope: serve, usage: "this pod's `rack` or zone, to read from a replica there where the brokers offer one", set: to(func(s *Settings) *string { return &s.Rack }, plain)},
 	{name: "session-timeout", scope: serve, shown: "20s", usage: "`duration` after which a silent member loses its partitions", set: to(func(s *Settings) *time.Duration { return &s.SessionTimeout }, text.ParseDuration)},

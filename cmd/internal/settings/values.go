@@ -114,6 +114,18 @@ func parseByteRate(s string) (int64, error) {
 	return text.ParseBytes(size)
 }
 
+// parseSpill refuses "unlimited", which as a word for off would mean its opposite.
+func parseSpill(s string) (int64, error) {
+	if isOff(s) && !oneOf(s, "unlimited") {
+		return 0, nil
+	}
+	size, err := text.ParseBytes(s)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or use off", err)
+	}
+	return size, nil
+}
+
 func parsePeerListen(s string) (string, error) {
 	switch {
 	case oneOf(s, "", "auto"):

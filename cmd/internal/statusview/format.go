@@ -52,6 +52,10 @@ func about(n int64, estimated bool) string {
 	return humanize.Comma(n)
 }
 
+func share(bytes, limit int64) string {
+	return fmt.Sprintf("%d%% of %s", 100*bytes/max(limit, 1), humanize.IBytes(uint64(limit)))
+}
+
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
 func age(s float64, backlog int64) string {

@@ -24,7 +24,7 @@ func (v *View) Render(worst []status.Key) string {
 	}
 	sections := []string{
 		text.Safe(title) + "\n", v.problems(), v.streamTable(), v.flowTable(),
-		keyTable(worst), v.overrideTable(), v.brokerTable(), v.memberTable(),
+		keyTable(worst), v.overrideTable(), v.brokerTable(), v.rereadTable(), v.memberTable(),
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
@@ -46,13 +46,16 @@ func problems(m status.Member) []string {
 			all = append(all, fmt.Sprintf(format, args...))
 		}
 	}
+	told := func(cause string) bool {
+		return slices.ContainsFunc(m.Problems, func(problem string) bool { return strings.Contains(problem, cause) })
+	}
 	add(m.Unreachable != "", "did not answer, so its share is missing here: %s", m.Unreachable)
 	add(m.PeersUnreachable > 0, "cannot reach %s", english.Plural(m.PeersUnreachable, "peer", ""))
 	add(m.OffsetsLost > 0, "Kafka deleted %s offsets before they were finished", humanize.Comma(m.OffsetsLost))
 	add(m.TasksUnmatched > 0, "%s unfinished tasks no longer match the patterns", humanize.Comma(m.TasksUnmatched))
+	add(m.SpillProblem != "" && !told(m.SpillProblem), "spill: %s", m.SpillProblem)
 	for _, p := range m.Partitions {
-		told := slices.ContainsFunc(m.Problems, func(problem string) bool { return strings.Contains(problem, p.Stopped) })
-		add(p.Stopped != "" && !told, "partition %d of %s is stopped: %s", p.Partition, p.Topic, p.Stopped)
+		add(p.Stopped != "" && !told(p.Stopped), "partition %d of %s is stopped: %s", p.Partition, p.Topic, p.Stopped)
 		add(p.Replay > 0, "a restart would repeat %s finished tasks of partition %d", humanize.Comma(p.Replay), p.Partition)
 	}
 	for _, p := range m.Patterns {
@@ -136,11 +139,39 @@ func (v *View) brokerTable() string {
 	return t.String()
 }
 
+// rereadTable shows the members with tasks that wait only in Kafka.
+func (v *View) rereadTable() string {
+	t := table{{"READING AGAIN", "PARKED", "WHY"}}
+	for _, m := range v.group.Members {
+		var parked int64
+		for _, s := range m.Streams {
+			parked += s.Parked
+		}
+		if parked > 0 {
+			t.add(m.Name, humanize.Comma(parked), whyParked(m))
+		}
+	}
+	return t.String()
+}
+
+func whyParked(m status.Member) string {
+	switch {
+	case m.SpillLimit == 0:
+		return "the spill is off: see --spill and --spill-dir"
+	case m.SpillProblem != "":
+		return "the spill's disk is failing"
+	case m.SpillBytes >= m.SpillLimit/10*9:
+		return "the spill is full: raise --spill"
+	default:
+		return "a restart, a moved partition, or a spill that was full"
+	}
+}
+
 func (v *View) memberTable() string {
-	t := table{{"MEMBER", "STATE", "PARTITIONS", "UNREAD", "LEASES", "BUFFER", "VERSION"}}
+	t := table{{"MEMBER", "STATE", "PARTITIONS", "UNREAD", "LEASES", "BUFFER", "SPILL", "READS", "VERSION"}}
 	for _, m := range v.group.Members {
 		if m.Unreachable != "" {
-			t.add(m.Name, "unreachable", "-", "-", "-", "-", "-")
+			t.add(m.Name, "unreachable", "-", "-", "-", "-", "-", "-", "-")
 			continue
 		}
 		state := m.State
@@ -154,8 +185,14 @@ func (v *View) memberTable() string {
 				owned, unread = append(owned, p.Partition), unread+max(p.End-p.Position, 0)
 			}
 		}
-		buffer := fmt.Sprintf("%d%% of %s", 100*m.BufferBytes/max(m.BufferLimit, 1), humanize.IBytes(uint64(m.BufferLimit)))
-		t.add(m.Name, state, ranges(owned), humanize.Comma(unread), strconv.Itoa(m.Leases), buffer, m.Version)
+		spill, reads := "off", "-"
+		if m.SpillLimit > 0 {
+			spill = share(m.SpillBytes, m.SpillLimit)
+		}
+		if m.Reads() > 0 {
+			reads = fmt.Sprintf("%.1f", m.Reads())
+		}
+		t.add(m.Name, state, ranges(owned), humanize.Comma(unread), strconv.Itoa(m.Leases), share(m.BufferBytes, m.BufferLimit), spill, reads, m.Version)
 	}
 	return t.String()
 }

@@ -25,6 +25,7 @@ func troubled(n int64) status.Group {
 	return status.Group{Group: "tasks", Topic: "kubernetes", Streams: streams, Members: []status.Member{
 		{
 			Name: "pod-0", Version: "v1", State: status.Joined, Leases: 1, BufferBytes: 16 << 20, BufferLimit: 64 << 20, OffsetsLost: 12,
+			SpillBytes: 1 << 30, SpillLimit: 4 << 30, SpillProblem: "no space left on device", CatchupBytes: 8e6,
 			RecordsScanned: 20000 * n, ScanBytes: 4e6 * n, Streams: streams, Partitions: owned, Overrides: overrides,
 			Brokers:  []status.Broker{{ID: 1}, {ID: 2, ThrottleSeconds: 3, PacedSeconds: 75, Rate: 5e6}},
 			Patterns: []status.Pattern{{Pattern: "cleanup-nodes", Nearest: []string{"kubernetes.cleanup-nodes"}}},
@@ -46,6 +47,21 @@ func TestRender(t *testing.T) {
 	})
 	if want, _ := os.ReadFile("testdata/troubled.txt"); got != string(want) {
 		t.Errorf("got, for testdata/troubled.txt:\n%s", got)
+	}
+}
+
+func TestParkedTasksComeWithTheirCause(t *testing.T) {
+	for want, m := range map[string]status.Member{
+		"the spill is off":  {},
+		"the spill is full": {SpillLimit: 1000, SpillBytes: 950},
+		"a restart":         {SpillLimit: 1000, SpillBytes: 100},
+	} {
+		m.Streams = []status.Stream{{Parked: 1}}
+		var v View
+		v.Observe(noon, status.Group{Members: []status.Member{m}})
+		if got := v.Render(nil); !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
 	}
 }
 

@@ -18,7 +18,7 @@ func families(group, topic string) []family {
 			func(s status.Stream) int64 { return s.Running }),
 		perStream("retrying_tasks", "Failed tasks that wait for their retry.",
 			func(s status.Stream) int64 { return s.Retrying }),
-		perStream("parked_tasks", "Unfinished tasks that wait in Kafka and not in memory.",
+		perStream("parked_tasks", "Unfinished tasks that wait only in Kafka, and will be read again.",
 			func(s status.Stream) int64 { return s.Parked }),
 		perStream("max_attempt", "Highest attempt among the unfinished tasks.",
 			func(s status.Stream) int64 { return int64(s.MaxAttempt) }),
@@ -31,10 +31,22 @@ func families(group, topic string) []family {
 				emit(float64(m.ScanBytes), "scan")
 				emit(float64(m.CatchupBytes), "catchup")
 			}),
+		newFamily("log_reads", "Times that this member has read the log since it started; 1 is the least.", nil,
+			func(m *status.Member, emit emit) {
+				if reads := m.Reads(); reads > 0 {
+					emit(reads)
+				}
+			}),
 		perMember("buffer_bytes", "Memory that tasks and lanes take.",
 			func(m *status.Member) int64 { return m.BufferBytes }),
 		perMember("buffer_limit_bytes", "The value of --buffer.",
 			func(m *status.Member) int64 { return m.BufferLimit }),
+		perMember("spill_bytes", "Disk that waiting tasks take.",
+			func(m *status.Member) int64 { return m.SpillBytes }),
+		perMember("spill_limit_bytes", "Most disk that the spill may take; 0 where it is off.",
+			func(m *status.Member) int64 { return m.SpillLimit }),
+		perMember("spill_failures_total", "Times that the spill's disk failed or was too slow.",
+			func(m *status.Member) int64 { return m.SpillFailures }),
 		perBroker("broker_fetch_bytes_total", "Record bytes fetched from the broker.",
 			func(b status.Broker) float64 { return float64(b.FetchedBytes) }),
 		perBroker("throttle_seconds_total", "Time by which the broker delayed this member.",

@@ -129,6 +129,27 @@ tests:
           - {labels: '{alertname="KeyfanPeersUnreachable", group="tasks-nodes"}', value: 1}
           - {labels: '{alertname="KeyfanWritesFailing", group="tasks-nodes"}', value: 1}
 
+  - name: a failing spill, and reading again for longer than after a restart
+    interval: 1m
+    input_series:
+      - *a
+      - *b
+      - *c
+      - *staging
+      - {series: 'keyfan_spill_failures_total{job="p", instance="a"}', values: 0x40 3x40}
+      - {series: 'keyfan_fetch_bytes_total{job="p", instance="a", read="scan"}', values: 0+60000000x80}
+      - {series: 'keyfan_fetch_bytes_total{job="p", instance="a", read="catchup"}', values: 0+180000000x80}
+      - {series: 'keyfan_fetch_bytes_total{job="p", instance="c", read="scan"}', values: 0+60000000x80}
+      - {series: 'keyfan_fetch_bytes_total{job="p", instance="c", read="catchup"}', values: 0+600000000x10 6000000000+30000000x70}
+    promql_expr_test:
+      - eval_time: 20m
+        expr: *firing
+      - eval_time: 45m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="KeyfanSpillFailing", group="tasks-nodes"}', value: 1}
+          - {labels: '{alertname="KeyfanReadingAgain", group="tasks-nodes"}', value: 1}
+
   - name: the demand is that of the group's pods and streams together
     interval: 1m
     input_series:

@@ -17,6 +17,7 @@ export function problems({ group }) {
     for (const problem of m.problems ?? []) add("bad", "problem", who(), foreign(problem));
     if (m.offsets_lost) add("bad", "records lost", who(), `Kafka deleted ${plural(m.offsets_lost, "offset")} before they were finished.`);
     if (m.tasks_unmatched) add("warn", "new patterns", who(), `${plural(m.tasks_unmatched, "unfinished task")} no longer matched.`);
+    if (m.spill_problem) add("warn", "spill", who(), foreign(m.spill_problem));
     if (m.peers_unreachable) add("warn", "peers", who(), `cannot relay to ${plural(m.peers_unreachable, "member")}.`);
   }
   for (const p of distinct(each(group, "unmatched_patterns"), (p) => [p.stream, p.pattern])) {
@@ -127,6 +128,8 @@ export function members({ group, history }) {
     ["Records", "number", known((m) => perSecond(m, (at) => at.records_scanned, rate))],
     ["Fetching", "number", known((m) => perSecond(m, (at) => at.scan_bytes + at.catchup_bytes, (r) => `${bytes(r)}/s`))],
     ["Buffer", "number", known((m) => [bytes(m.buffer_bytes), bar(m.buffer_bytes / (m.buffer_limit_bytes || 1))])],
+    ["Spill", "number", known((m) => (m.spill_limit_bytes ? [bytes(m.spill_bytes), bar(m.spill_bytes / m.spill_limit_bytes)] : quiet("off")))],
+    ["Log read", "number", known((m) => (m.scan_bytes ? `${(1 + m.catchup_bytes / m.scan_bytes).toFixed(1)}×` : quiet("not yet")))],
   ]);
 }
 

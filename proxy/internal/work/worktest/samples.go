@@ -25,6 +25,7 @@ func Group() status.Group {
 			Problems: []string{"partition 1 is stopped: corrupt batch at offset 5120"},
 			Leases:   9, PeersUnreachable: 1, BufferBytes: 41 << 20, BufferLimit: 64 << 20,
 			RecordsScanned: 2500000, ScanBytes: 500 << 20, CatchupBytes: 20 << 20,
+			SpillBytes: 1 << 30, SpillLimit: 4 << 30, SpillFailures: 6, SpillProblem: "no space left on device",
 			OffsetsLost: 17, TasksUnmatched: 11, Rebalances: 3, CommitFailures: 2, DeadLetterFailures: 4,
 			Streams: streams,
 			Partitions: []status.Partition{
