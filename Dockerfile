@@ -12,7 +12,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -buildvcs
       -ldflags "-s -w -X github.com/keyfan/keyfan/internal/version.version=$VERSION" \
       -o /out/usr/local/bin/keyfan ./cmd/keyfan \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
- && install -d -m 1777 /out/tmp
+ && install -d -m 1777 /out/tmp /out/var/tmp
 
 FROM scratch
 COPY --from=build /out /

@@ -65,7 +65,7 @@ defaults:
   # ones, and ends as soon as they do. The grace period is 30 s more.
   maxTaskDuration: 5m
   # Any keyfan setting, as in its settings file: lease, concurrency,
-  # dead_letter_topic, buffer and so on. A change rolls the pods.
+  # dead_letter_topic, buffer, spill and so on. A change rolls the pods.
   settings: {}
   # Reads from a replica in the pod's own zone, where the brokers offer one. This
   # names the pod's label that equals their broker.rack: from Kubernetes 1.35 on,
@@ -95,6 +95,8 @@ defaults:
   sidecar:
     # The memory limit must hold `buffer` (64MiB by default) plus 64 MiB.
     # GOMEMLIMIT is 90% of it.
+    # The spill takes up to 4GiB of the node's disk, which is not requested unless
+    # you add ephemeral-storage here. Under such a limit it takes half by default.
     resources:
       requests: {cpu: 50m, memory: 64Mi}
       limits: {memory: 256Mi}

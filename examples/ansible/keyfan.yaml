@@ -52,8 +52,11 @@
 
         # Everyone can read these, so they name secrets by their files.
         - name: Write each group's settings
+          vars:
+            # The unit makes this folder.
+            defaults: {group: "{{ item.key }}", spill_dir: "/var/cache/keyfan/{{ item.key }}"}
           ansible.builtin.copy:
-            content: "{{ {'group': item.key} | combine(keyfan_settings, item.value.settings) | to_nice_yaml(sort_keys=false) }}"
+            content: "{{ defaults | combine(keyfan_settings, item.value.settings) | to_nice_yaml(sort_keys=false) }}"
             dest: "{{ keyfan_root }}/etc/keyfan/{{ item.key }}.yaml"
             mode: "0644"
           loop: "{{ keyfan_entries }}"

@@ -117,6 +117,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		`groups: {cleanup: {settings: {socket_mode: 0660}}}`:                              "the chart sets this",
 		`groups: {cleanup: {settings: {sasl_password: hunter2}}}`:                         "set it under kafka",
 		`groups: {cleanup: {settings: {buffer: 1GiB}}}`:                                   "must be at least settings.buffer (1GiB)",
+		`groups: {cleanup: {settings: {spill: lots}}}`:                                    "lots is not a size",
+		`groups: {cleanup: {settings: {spill_dir: /keyfan/run}}}`:                         "where the chart mounts the spill's volume",
 		`groups: {cleanup: {worker: {image: ""}}}`:                                        "set groups.cleanup.worker.image",
 		`groups: {cleanup: {worker: {stream: slow}}}`:                                     `but the streams are ["default"]`,
 		`groups: {others: {exec: true}}`:                                                  "needs worker.command",

@@ -44,6 +44,10 @@ type podTemplate struct {
 		Volumes        []struct {
 			Name      string
 			ConfigMap struct{ Name string } `yaml:"configMap"`
+			EmptyDir  struct {
+				Medium    string
+				SizeLimit string `yaml:"sizeLimit"`
+			} `yaml:"emptyDir"`
 			Projected struct {
 				Sources []struct {
 					Secret struct {

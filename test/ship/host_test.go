@@ -57,6 +57,13 @@ keyfan:
 			return strings.Fields(line)
 		}
 		check(t, os.MkdirAll(filepath.Join(host, "run", field("keyfan", "RuntimeDirectory")[0]), 0o750))
+		cache, settings := filepath.Join("/var/cache", field("keyfan", "CacheDirectory")[0]), filepath.Join(host, "etc/keyfan", group+".yaml")
+		check(t, os.MkdirAll(host+cache, 0o700))
+		before, rest, found := strings.Cut(read(t, settings), "spill_dir: "+cache+"\n")
+		if !found {
+			t.Fatalf("the spill is not in the unit's %s:\n%s", cache, before)
+		}
+		write(t, settings, before+"spill_dir: "+host+cache+"\n"+rest)
 		sidecar := start(t, field("keyfan", "Environment"), field("keyfan", "ExecStart")...)
 		run(t, field("keyfan", "Environment"), field("keyfan", "ExecStartPost")...)
 		running = append(running, start(t, field("keyfan-worker", "Environment"), field("keyfan-worker", "ExecStart")...), sidecar)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -125,7 +126,7 @@ func TestTheImage(t *testing.T) {
 		t.Errorf("the user is %q", config.User)
 	}
 
-	// The sidecar runs with its defaults, and its socket in the image's own /tmp.
+	// The sidecar runs with its defaults, and its socket and spill in the image's own folders.
 	g := rig.New(t, 1)
 	g.Send(0, "theirs", "no")
 	g.Send(0, "ours", "yes")
@@ -136,6 +137,9 @@ func TestTheImage(t *testing.T) {
 	args = append(append(append(args, runtime.GOARCH, "--"), config.Entrypoint...), append(config.Cmd, "--until=now")...)
 	sidecar := start(t, nil, buildah(args...)...)
 	do("run", runtime.GOARCH, "--", "keyfan", "wait", "--ready")
+	if out := do("run", runtime.GOARCH, "--", "keyfan", "status", "--json"); !regexp.MustCompile(`"spill_limit_bytes": ?[1-9]`).MatchString(out) {
+		t.Errorf("the spill is off: %s", out)
+	}
 	worker := start(t, nil, buildah("run", runtime.GOARCH, "--", "keyfan", "exec", "--", "keyfan", "version")...)
 	worker.awaitOutput("keyfan " + version)
 	g.WaitCommit(0, 2)

@@ -16,6 +16,7 @@ checksum/keyfan: {{ include "keyfan._settings" . | sha256sum }}
 {{- $root := index . 0 -}}
 {{- $group := include "keyfan._group" . | fromJson -}}
 {{- $sidecar := $group.sidecar -}}
+{{- $spill := include "keyfan._spill" . | fromJson -}}
 {{- $connection := include "keyfan._connection" $group.kafka | fromJson -}}
 - name: keyfan-install
   {{- include "keyfan._image" $root | nindent 2 }}
@@ -43,6 +44,10 @@ checksum/keyfan: {{ include "keyfan._settings" . | sha256sum }}
     {{- fail (printf "groups.%s has both rackFromLabel and settings.rack: remove one" (index $ 1)) }}
     {{- end }}
     - {name: KEYFAN_RACK, valueFrom: {fieldRef: {fieldPath: {{ printf "metadata.labels['%s']" . | quote }}}}}
+    {{- end }}
+    - {name: KEYFAN_SPILL, value: {{ $spill.bytes | default "off" | quote }}}
+    {{- with $spill.dir }}
+    - {name: KEYFAN_SPILL_DIR, value: {{ quote . }}}
     {{- end }}
     {{- if not (hasKey $group.settings "log_format") }}
     - {name: KEYFAN_LOG_FORMAT, value: json}
@@ -84,6 +89,9 @@ checksum/keyfan: {{ include "keyfan._settings" . | sha256sum }}
   volumeMounts:
     - {name: keyfan-run, mountPath: /keyfan/run}
     - {name: keyfan-config, mountPath: /keyfan/config, readOnly: true}
+    {{- with $spill.dir }}
+    - {name: keyfan-spill, mountPath: {{ quote . }}}
+    {{- end }}
     {{- if $connection.sources }}
     - {name: keyfan-secrets, mountPath: /keyfan/secrets, readOnly: true}
     {{- end }}
@@ -94,6 +102,9 @@ checksum/keyfan: {{ include "keyfan._settings" . | sha256sum }}
 {{- define "keyfan.volumes" -}}
 - {name: keyfan-run, emptyDir: {}}
 - {name: keyfan-bin, emptyDir: {}}
+{{- with (include "keyfan._spill" . | fromJson).sizeLimit }}
+- {name: keyfan-spill, emptyDir: {sizeLimit: {{ . }}}}
+{{- end }}
 - {name: keyfan-config, configMap: {name: {{ include "keyfan.name" . | quote }}}}
 {{- with (include "keyfan._connection" (include "keyfan._group" . | fromJson).kafka | fromJson).sources }}
 - {name: keyfan-secrets, projected: {sources: {{ toJson . }}}}
