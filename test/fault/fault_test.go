@@ -47,6 +47,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	producer.Go(func() { w.produce(producing, client) })
 	admin := cluster.Admin(t)
 	producer.Go(func() { w.watchStalls(producing, admin) })
+	producer.Go(func() { w.watchSpills(producing) })
 	injector := injector{world: w, members: pods}
 	injector.run(*faults)
 	stopProducing()
@@ -94,6 +95,7 @@ func (w *world) judge() {
 		counts["VIOLATION: "+string(v.Breach)]++
 	}
 	counts["stalled rebalances"] = len(h.Stalls)
+	counts["KiB in the fullest spill"] = int(w.spilled >> 10)
 	for _, f := range h.Faults {
 		counts["fault: "+string(f.Kind)]++
 		if w.t.Failed() {

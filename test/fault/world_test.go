@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -34,6 +35,8 @@ const (
 	workers    = 6 // a pod
 	lease      = 15 * time.Second
 	wide       = 4 // the concurrency of the keys wide.*
+	// ballast makes a second's records fill a small buffer. It compresses to little.
+	ballast = 8 << 10
 )
 
 var settings = fmt.Sprintf(`
@@ -62,6 +65,8 @@ type world struct {
 	seed  uint64
 	group *rig.Group
 	began time.Time
+	// spilled is the most bytes that a sidecar was seen to hold in its spill.
+	spilled int64
 
 	mu      sync.Mutex
 	history History
@@ -100,10 +105,11 @@ func (w *world) startPod(number int) *pod {
 	p := &pod{name: fmt.Sprint("pod-", number), link: linktest.New(w.t)}
 	port := fmt.Sprint("127.0.0.1:", kafkatest.FreePort(w.t))
 	p.link.To(port)
-	p.Sidecar = rig.Start(w.t, rig.Options{
-		Settings: settings, Env: w.group.Env(),
-		Args: []string{"--name", p.name, "--peer-listen", port, "--peer-advertise", p.link.Address},
-	})
+	args := []string{"--name", p.name, "--peer-listen", port, "--peer-advertise", p.link.Address}
+	if number%2 == 0 {
+		args = append(args, "--buffer=1MiB", "--spill=2MiB", "--spill-dir", w.t.TempDir())
+	}
+	p.Sidecar = rig.Start(w.t, rig.Options{Settings: settings, Env: w.group.Env(), Args: args})
 	client, err := control.New(control.Config{Socket: p.Socket})
 	if err != nil {
 		w.t.Fatal(err)
@@ -123,26 +129,49 @@ func (w *world) startPod(number int) *pod {
 	return p
 }
 
-var ownedSeries = regexp.MustCompile(`(?m)^keyfan_partition_committed_offset\{.*partition="(\d+)"`)
+var (
+	ownedSeries = regexp.MustCompile(`(?m)^keyfan_partition_committed_offset\{.*partition="(\d+)"`)
+	spillSeries = regexp.MustCompile(`(?m)^keyfan_spill_bytes (.+)`)
+)
+
+// scrape returns the pod's metrics, or nothing if it is down.
+func (p *pod) scrape() []byte {
+	if p.gone.Load() {
+		return nil
+	}
+	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Get("http://" + p.Admin + "/metrics")
+	if err != nil {
+		return nil
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(resp.Body)
+	return body
+}
+
+// watchSpills keeps w.spilled until ctx ends.
+func (w *world) watchSpills(ctx context.Context) {
+	for sleep(ctx, 500*time.Millisecond) {
+		for _, p := range w.allPods() {
+			if match := spillSeries.FindSubmatch(p.scrape()); match != nil {
+				size, _ := strconv.ParseFloat(string(match[1]), 64)
+				w.spilled = max(w.spilled, int64(size))
+			}
+		}
+	}
+}
 
 // orphans lists the partitions that no pod but the victim says it owns. Asked
 // just after the victim was struck, that covers all that the victim had.
 func (w *world) orphans(victim *pod) (orphans []int32) {
 	var owned sync.Map
 	var asking sync.WaitGroup
-	client := http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 	for _, p := range w.allPods() {
-		if p == victim || p.gone.Load() {
+		if p == victim {
 			continue
 		}
 		asking.Go(func() {
-			resp, err := client.Get("http://" + p.Admin + "/metrics")
-			if err != nil {
-				return // It is down too.
-			}
-			defer resp.Body.Close()
-			body, _ := io.ReadAll(resp.Body)
-			for _, match := range ownedSeries.FindAllSubmatch(body, -1) {
+			for _, match := range ownedSeries.FindAllSubmatch(p.scrape(), -1) {
 				owned.Store(string(match[1]), true)
 			}
 		})
@@ -160,6 +189,7 @@ func (w *world) orphans(victim *pod) (orphans []int32) {
 // keys, and a sixth each over 2 wide keys and 12 keys of another group.
 func (w *world) produce(ctx context.Context, client *kgo.Client) {
 	random := rand.New(rand.NewPCG(w.seed, 1<<32))
+	headers := []kgo.RecordHeader{{Key: "ballast", Value: bytes.Repeat([]byte("x"), ballast)}}
 	var pending sync.WaitGroup
 	defer pending.Wait()
 	for n := 0; sleep(ctx, time.Duration(n)*time.Second/150-w.now()); n++ {
@@ -173,6 +203,7 @@ func (w *world) produce(ctx context.Context, client *kgo.Client) {
 		key := random.IntN(keys)
 		pending.Add(1)
 		record := w.group.Record(int32(key%partitions), fmt.Sprint(prefix, ".", key), strconv.Itoa(n))
+		record.Headers = headers
 		client.Produce(w.t.Context(), record, func(r *kgo.Record, err error) {
 			defer pending.Done()
 			if err != nil {
