@@ -77,7 +77,7 @@ bench-quota:
 bench-speed:
 	$(if $(KEYFAN_TEST_BROKERS),,go run ./test/kafkatest/withkafka -fast --) go run ./test/bench $(BENCHFLAGS)
 
-# The isolation scenarios at full size, on Apache Kafka. Needs Linux and 2 GiB of disk.
+# The isolation scenarios at full size, on Apache Kafka. Needs Linux and 8 GiB of disk.
 .PHONY: bench-isolation
 bench-isolation:
 	$(if $(KEYFAN_TEST_BROKERS),,go run ./test/kafkatest/withkafka -fast --) go test -tags kafka -run '^$$' -bench . -benchtime 1x -timeout 1h ./test/isolation

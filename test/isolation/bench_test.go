@@ -3,7 +3,7 @@
 package isolation
 
 import (
-	"math/rand/v2"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -14,7 +14,15 @@ import (
 
 var full = scale{
 	buffer: 16 * mib, backlog: 1024 * mib, valueBytes: 4 * kib,
-	idleKeys: 1_000_000, failingKeys: 10_000, busyKeys: 50_000, interleaved: 10_000, maxReads: 2.2,
+	idleKeys: 1_000_000, failingKeys: 10_000, busyKeys: 50_000, interleaved: 10_000, skewed: 64 * kib, maxReads: 2.2,
+}
+
+// sized chooses a benchmark's size. With -short it only shows that the benchmark works.
+func sized[T any](short, long T) T {
+	if testing.Short() {
+		return short
+	}
+	return long
 }
 
 // What a sidecar may take beside its buffer, and how much slower a live key may
@@ -24,76 +32,64 @@ const (
 	maxLatencyRatio = 2.0
 )
 
-func BenchmarkStuckKey(b *testing.B) {
-	for b.Loop() {
-		j := stuckKey(b, full)
-		measure(b, j)
-		wantReads(b, j, full)
-	}
-}
+func BenchmarkStuckKey(b *testing.B)    { eachSpill(b, stuckKey, sized(small, full).maxReads) }
+func BenchmarkIdleStream(b *testing.B)  { eachSpill(b, idleStream, sized(small, full).maxReads) }
+func BenchmarkInterleaved(b *testing.B) { eachSpill(b, interleaved, sized(small, full).maxReads) }
 
-func BenchmarkIdleStream(b *testing.B) {
-	for b.Loop() {
-		j := idleStream(b, full)
-		measure(b, j)
-		wantReads(b, j, full)
-	}
-}
+// In these two, one catch-up read serves few keys. Their bounds are the worst
+// that was measured before there was a spill.
+func BenchmarkSkewedKeys(b *testing.B)  { eachSpill(b, skewedKeys, 20) }
+func BenchmarkFailingKeys(b *testing.B) { eachSpill(b, failingKeys, 42) }
 
-func BenchmarkFailingKeys(b *testing.B) {
-	for b.Loop() {
-		measure(b, failingKeys(b, full))
-	}
-}
-
-func BenchmarkInterleaved(b *testing.B) {
-	for b.Loop() {
-		measure(b, interleaved(b, full))
-	}
-}
-
-// Keys that take equal turns move through the log at speeds as unequal as their
-// shares of it, so one read cannot serve them all.
-func BenchmarkSkewedKeys(b *testing.B) {
-	for b.Loop() {
-		w := newWorkload(b)
-		keys := rand.NewZipf(rand.New(rand.NewPCG(7, 8)), 1.1, 1, 99)
-		for range 64 * kib {
-			w.write(numbered("key-", int(keys.Uint64())), 4*kib)
-		}
-		w.flush()
-		s := w.StartWith(full.options(""))
-		open := s.Take(100, rig.Pull{})
-		w.got(open...)
-		measure(b, jam{workload: w, sidecar: s, unblock: func() { s.Ack(open...) }})
+// eachSpill measures one backlog with the default spill, with none, and with one
+// of a tenth of its size. maxReads holds for the last two.
+func eachSpill(b *testing.B, s scenario, maxReads float64) {
+	sc := sized(small, full)
+	backlog := s.backlog(b, sc)
+	for _, v := range []struct {
+		name, spill string
+		maxReads    float64
+	}{
+		{"default", "", readOnce},
+		{"off", "off", maxReads},
+		{"tenth", fmt.Sprint(max(backlog.logBytes.Load()/10, mib)), maxReads},
+	} {
+		b.Run(v.name, func(b *testing.B) {
+			for b.Loop() {
+				j := s.block(backlog.again(b), sc.withSpill(v.spill))
+				measure(b, j, sc)
+				wantReads(b, j, v.maxReads)
+				j.sidecar.Stop()
+			}
+		})
 	}
 }
 
 func BenchmarkRestartStuckKey(b *testing.B) {
 	for b.Loop() {
-		b.ReportMetric(100*restartStuckKey(b, full), "gauge-error-%")
+		b.ReportMetric(100*restartStuckKey(b, sized(small, full)), "gauge-error-%")
 	}
 }
 
 func BenchmarkRestartBusyKeys(b *testing.B) {
 	for b.Loop() {
-		b.ReportMetric(100*restartBusyKeys(b, full), "gauge-error-%")
+		b.ReportMetric(100*restartBusyKeys(b, sized(small, full)), "gauge-error-%")
 	}
 }
 
 func BenchmarkExpansion(b *testing.B) {
 	for b.Loop() {
-		reportMemory(b, expansion(b, full, 64))
+		reportMemory(b, full.buffer, peakMiB(b, expansion(b, full, sized(2, 64))))
 	}
 }
 
 // measure times the live key beside the jam, and then drains the jam.
-func measure(b *testing.B, j jam) {
+func measure(b *testing.B, j jam, sc scale) {
 	idle := jam{workload: newWorkload(b)}
-	idle.sidecar = idle.StartWith(full.options(""))
+	idle.sidecar = idle.start(sc, "")
 	idle.passLive()
 	// The samples alternate, so that other load on the machine bears on both alike.
-	const samples = 500
+	samples := sized(50, 500)
 	var jammed, calm []time.Duration
 	for range samples {
 		jammed, calm = append(jammed, j.latency()), append(calm, idle.latency())
@@ -115,7 +111,7 @@ func measure(b *testing.B, j jam) {
 	j.drain()
 	b.ReportMetric(time.Since(start).Seconds(), "drain-s")
 	b.ReportMetric(j.reads(j.sidecar), "reads")
-	reportMemory(b, j.sidecar)
+	reportMemory(b, sc.buffer, peakMiB(b, j.sidecar))
 }
 
 // latency is the time from a produce to the end of a pull that was waiting.
@@ -133,9 +129,9 @@ func (j jam) latency() time.Duration {
 	}()
 	time.Sleep(5 * time.Millisecond)
 	start := time.Now()
-	j.write(liveKey, 100)
+	j.write(j.liveKey, 100)
 	end := <-pulled
-	if err != nil || len(reply.Tasks) != 1 || reply.Tasks[0].Key != liveKey {
+	if err != nil || len(reply.Tasks) != 1 || reply.Tasks[0].Key != j.liveKey {
 		j.t.Fatalf("got %v, %v; want the live key's task", reply.Tasks, err)
 	}
 	j.got(reply.Tasks...)
@@ -143,12 +139,16 @@ func (j jam) latency() time.Duration {
 	return end.Sub(start)
 }
 
-// reportMemory reports the highest resident memory since the sidecar started.
-func reportMemory(b *testing.B, s *rig.Sidecar) {
+// peakMiB is the highest resident memory since the sidecar started.
+func peakMiB(b *testing.B, s *rig.Sidecar) float64 {
 	peak, err := procstat.PeakMiB(s.PID())
 	check(b, err)
-	b.ReportMetric(peak, "peak-MiB")
-	if int(peak*kib*kib) > full.buffer+maxOverhead {
-		b.Errorf("resident memory reached %.0f MiB", peak)
+	return peak
+}
+
+func reportMemory(b *testing.B, buffer int, peakMiB float64) {
+	b.ReportMetric(peakMiB, "peak-MiB")
+	if int(peakMiB*mib) > buffer+maxOverhead {
+		b.Errorf("resident memory reached %.0f MiB", peakMiB)
 	}
 }

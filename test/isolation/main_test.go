@@ -4,13 +4,14 @@
 package isolation
 
 import (
-	"bytes"
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -39,14 +40,23 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// workload writes to partition 0 of a topic, and checks what comes out. Each
+// workload writes to a topic, and checks what comes out for one group. Each
 // value begins with its place among the records of its key.
 type workload struct {
 	*rig.Group
+	*topicLog
 	t        testing.TB
-	producer *kgo.Client
 	written  map[string]int
 	finished map[string]int
+	liveKey  string   // this group's healthy key
+	foreign  []string // those of the groups that had the topic before it
+}
+
+// topicLog is what the groups of one topic share.
+type topicLog struct {
+	producer *kgo.Client
+	ends     []int64 // by partition
+	liveKeys []string
 	logBytes atomic.Int64
 	failure  atomic.Pointer[error]
 	padding  []byte
@@ -54,8 +64,16 @@ type workload struct {
 
 func newWorkload(t testing.TB) *workload {
 	t.Helper()
-	w := &workload{Group: rig.New(t, 1), t: t, written: map[string]int{}, finished: map[string]int{}}
-	w.producer = w.Kafka.Client(t, kgo.WithHooks(w), kgo.ProducerLinger(0),
+	return newWorkloadOn(t, 1)
+}
+
+func newWorkloadOn(t testing.TB, partitions int) *workload {
+	t.Helper()
+	w := &workload{
+		Group: rig.New(t, partitions), topicLog: &topicLog{ends: make([]int64, partitions)},
+		t: t, written: map[string]int{}, finished: map[string]int{}, liveKey: liveKey,
+	}
+	w.producer = w.Kafka.Client(t, kgo.WithHooks(w.topicLog), kgo.ProducerLinger(0), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(64*kib), kgo.MaxBufferedBytes(8*mib))
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 32 * kib {
@@ -64,18 +82,33 @@ func newWorkload(t testing.TB) *workload {
 	return w
 }
 
-// OnProduceBatchWritten is a hook of the producer.
-func (w *workload) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.ProduceBatchMetrics) {
-	const batchHeader = 61
-	w.logBytes.Add(int64(batchHeader + m.CompressedBytes))
+// again is a new group that has all of w's records before it, so that a backlog
+// is written once for several runs. They must follow each other.
+func (w *workload) again(t testing.TB) *workload {
+	next := &workload{
+		Group: w.AnotherFor(t), topicLog: w.topicLog, t: t, written: maps.Clone(w.written), finished: map[string]int{},
+		liveKey: fmt.Sprint(liveKey, "-", len(w.liveKeys)), foreign: w.liveKeys,
+	}
+	w.liveKeys = append(w.liveKeys, next.liveKey)
+	return next
 }
 
-// write queues a record with a value of the given size.
-func (w *workload) write(key string, size int) {
+// OnProduceBatchWritten is a hook of the producer.
+func (l *topicLog) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.ProduceBatchMetrics) {
+	const batchHeader = 61
+	l.logBytes.Add(int64(batchHeader + m.CompressedBytes))
+}
+
+// write queues a record for partition 0, with a value of the given size.
+func (w *workload) write(key string, size int) { w.writeTo(0, key, size) }
+
+func (w *workload) writeTo(partition int, key string, size int) {
 	value := append(strconv.AppendInt(make([]byte, 0, size), int64(w.written[key]), 10), ' ')
 	value = append(value, w.padding[:size-len(value)]...)
 	w.written[key]++
-	w.producer.Produce(context.Background(), &kgo.Record{Topic: w.Topic, Key: []byte(key), Value: value}, func(_ *kgo.Record, err error) {
+	w.ends[partition]++
+	record := &kgo.Record{Topic: w.Topic, Partition: int32(partition), Key: []byte(key), Value: value}
+	w.producer.Produce(context.Background(), record, func(_ *kgo.Record, err error) {
 		if err != nil {
 			w.failure.Store(&err)
 		}
@@ -90,14 +123,23 @@ func (w *workload) flush() {
 	}
 }
 
+// place is a task's place among the records of its key, or -1 if its value is damaged.
+func (l *topicLog) place(task rig.Task) int {
+	number, rest, _ := strings.Cut(task.Value, " ")
+	place, err := strconv.Atoi(number)
+	if err != nil || len(rest) > len(l.padding) || rest != string(l.padding[:len(rest)]) {
+		return -1
+	}
+	return place
+}
+
 // got requires that each task is whole, and the next of its key: so none is
 // lost, repeated or out of order.
 func (w *workload) got(tasks ...rig.Task) {
 	w.t.Helper()
 	for _, task := range tasks {
-		place, rest, _ := bytes.Cut([]byte(task.Value), []byte(" "))
-		if want := strconv.Itoa(w.finished[task.Key]); string(place) != want || !bytes.HasPrefix(w.padding, rest) {
-			w.t.Fatalf("%v is number %s of its key, want number %s with its bytes intact", task, place, want)
+		if place, want := w.place(task), w.finished[task.Key]; place != want {
+			w.t.Fatalf("%v is number %d of its key, want number %d with its bytes intact", task, place, want)
 		}
 		w.finished[task.Key]++
 	}
@@ -119,12 +161,7 @@ func (w *workload) left() (n int) {
 	return n
 }
 
-func (w *workload) end() (offset int64) {
-	for _, n := range w.written {
-		offset += int64(n)
-	}
-	return offset
-}
+func (w *workload) end() int64 { return w.ends[0] }
 
 // finishAll finishes what is left, and requires that the group's commit reaches the end.
 func (w *workload) finishAll(s *rig.Sidecar) {

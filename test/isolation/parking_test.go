@@ -12,11 +12,14 @@ import (
 	"github.com/keyfan/keyfan/test/rig"
 )
 
+// unspilled leaves in Kafka whatever does not fit in the buffer.
+var unspilled = small.withSpill("off")
+
 // wantParked requires that the blocked work waits in Kafka, and is counted.
-func wantParked(t *testing.T, j jam, open int) {
+func wantParked(t *testing.T, j jam) {
 	t.Helper()
 	s := j.sidecar
-	s.WaitMetric(float64(j.left()+open), "keyfan_backlog_tasks")
+	s.WaitMetric(float64(j.left()+j.open), "keyfan_backlog_tasks")
 	if parked := s.Metric("keyfan_parked_tasks"); parked < float64(j.left())/2 {
 		t.Errorf("%v of %d tasks are parked", parked, j.left())
 	}
@@ -31,42 +34,42 @@ func wantWithinBuffer(t testing.TB, s *rig.Sidecar, chunk int64) {
 	}
 }
 
-func wantReads(t testing.TB, j jam, sc scale) {
+func wantReads(t testing.TB, j jam, most float64) {
 	t.Helper()
-	if reads := j.reads(j.sidecar); reads > sc.maxReads {
-		t.Errorf("the log was read %.2f times, want %v at most", reads, sc.maxReads)
+	if reads := j.reads(j.sidecar); reads > most {
+		t.Errorf("the log was read %.2f times, want %v at most", reads, most)
 	}
 }
 
 func TestAStuckKeyHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	j := stuckKey(t, small)
-	wantParked(t, j, 1)
+	j := stuckKey.jam(t, unspilled)
+	wantParked(t, j)
 	j.passLive()
 	j.drain()
-	wantReads(t, j, small)
+	wantReads(t, j, small.maxReads)
 }
 
 func TestAStreamWithoutWorkersHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
-	j := idleStream(t, small)
-	wantParked(t, j, 0)
+	j := idleStream.jam(t, unspilled)
+	wantParked(t, j)
 	j.passLive()
 	j.drain()
-	wantReads(t, j, small)
+	wantReads(t, j, small.maxReads)
 }
 
 func TestKeysInBackoffHoldUpNoOther(t *testing.T) {
 	t.Parallel()
-	j := failingKeys(t, small)
-	wantParked(t, j, 0)
+	j := failingKeys.jam(t, unspilled)
+	wantParked(t, j)
 	j.passLive()
 	j.drain()
 }
 
 func TestQuickTasksPassInterleavedCleanups(t *testing.T) {
 	t.Parallel()
-	j := interleaved(t, small)
+	j := interleaved.jam(t, unspilled)
 	j.sidecar.None(7*time.Second, rig.Pull{})
 	j.sidecar.WaitLog("idle only because of concurrency")
 	j.drain()
@@ -74,18 +77,18 @@ func TestQuickTasksPassInterleavedCleanups(t *testing.T) {
 
 func TestARestartWithAStuckKeyRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	restartStuckKey(t, small)
+	restartStuckKey(t, unspilled)
 }
 
 func TestARestartAmongBusyKeysRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	restartBusyKeys(t, small)
+	restartBusyKeys(t, unspilled)
 }
 
 func TestWorkersThatKeepUpCauseNoRereading(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t)
-	s := w.StartWith(small.options(""))
+	s := w.StartWith(unspilled.options(""))
 	for range 16 { // bursts that fit in the buffer, and together are far more
 		for i := range 100 {
 			w.write(numbered("key-", i%20), 4*kib)
@@ -109,7 +112,7 @@ func TestOneWorkerGivesANewKeyItsTurn(t *testing.T) {
 	}
 	w.write("new", 100)
 	w.flush()
-	s := w.StartWith(small.options(""))
+	s := w.StartWith(unspilled.options(""))
 	for w.finished["new"] == 0 {
 		w.finish(s, 1, rig.Pull{})
 		time.Sleep(15 * time.Millisecond) // the work: a minute for the whole backlog
@@ -127,7 +130,7 @@ func TestAFullBufferOfOnePartitionHoldsUpNoOther(t *testing.T) {
 		blocked = append(blocked, g.Record(0, "blocked", strings.Repeat("x", 4*kib)))
 	}
 	g.Kafka.Produce(t, blocked...)
-	s := g.StartWith(small.options(""))
+	s := g.StartWith(unspilled.options(""))
 	s.Next(rig.Pull{})
 	rig.Eventually(t, "the buffer to fill", func() bool { return s.Self().BufferBytes > int64(small.buffer)/2 })
 	g.Send(1, "other", "value")

@@ -21,15 +21,25 @@ type scale struct {
 	failingKeys int
 	busyKeys    int
 	interleaved int
-	// maxReads bounds how many times over the log is read: once to scan it, once
-	// to catch up, and more for the batches that a read begins or ends in. Those
-	// weigh more where the buffer is small.
+	skewed      int    // tasks of 100 unequal keys
+	spill       string // the value of --spill; empty for the default
+	// maxReads bounds how many times over the log is read without a spill: once to
+	// scan it, once to catch up, and more for the batches that a read begins or
+	// ends in. Those weigh more where the buffer is small.
 	maxReads float64
 }
 
 var small = scale{
 	buffer: 1 * mib, backlog: 10 * mib, valueBytes: 30 * kib,
-	idleKeys: 10_000, failingKeys: 400, busyKeys: 2500, interleaved: 600, maxReads: 3,
+	idleKeys: 10_000, failingKeys: 400, busyKeys: 2500, interleaved: 600, skewed: 1500, maxReads: 3,
+}
+
+// readOnce bounds how many times over the log is read where the backlog fits in the spill.
+const readOnce = 1.1
+
+func (sc scale) withSpill(size string) scale {
+	sc.spill = size
+	return sc
 }
 
 // liveKey is the healthy key of every scenario.
@@ -37,24 +47,53 @@ const liveKey = "live"
 
 // options keep tasks open for as long as a scenario likes.
 func (sc scale) options(settings string) rig.Options {
-	return rig.Options{Settings: settings, Args: []string{fmt.Sprint("--buffer=", sc.buffer), "--spill=off", "--lease=1h", "--drain-timeout=100ms"}}
+	return rig.Options{
+		Settings: settings, Env: []string{"KEYFAN_SPILL=" + sc.spill},
+		Args: []string{fmt.Sprint("--buffer=", sc.buffer), "--lease=1h", "--drain-timeout=100ms"},
+	}
 }
+
+// start starts a sidecar that leaves out the healthy keys of earlier groups.
+func (w *workload) start(sc scale, settings string) *rig.Sidecar {
+	w.t.Helper()
+	options := sc.options(settings)
+	for _, key := range w.foreign {
+		options.Args = append(options.Args, "--exclude="+key)
+	}
+	return w.StartWith(options)
+}
+
+// A scenario writes a backlog, and then blocks it.
+type scenario struct {
+	write func(*workload, scale)
+	block func(*workload, scale) jam
+}
+
+func (s scenario) backlog(t testing.TB, sc scale) *workload {
+	w := newWorkload(t)
+	s.write(w, sc)
+	w.flush()
+	return w
+}
+
+func (s scenario) jam(t testing.TB, sc scale) jam { return s.block(s.backlog(t, sc), sc) }
 
 // jam is a sidecar that has got past far more blocked work than its buffer holds.
 type jam struct {
 	*workload
 	sidecar *rig.Sidecar
 	live    rig.Pull // what the healthy worker asks for
+	open    int      // tasks that a worker holds until unblock
 	unblock func()
 }
 
 // passLive requires that a new task of the live key is the next to be delivered.
 func (j jam) passLive() {
 	j.t.Helper()
-	j.write(liveKey, 100)
+	j.write(j.liveKey, 100)
 	j.flush()
 	task := j.sidecar.Next(j.live)
-	if task.Key != liveKey {
+	if task.Key != j.liveKey {
 		j.t.Fatalf("got %v, want the live key's task", task)
 	}
 	j.got(task)
@@ -69,73 +108,94 @@ func (j jam) drain() {
 }
 
 // stuckKey is one key with a backlog behind a task that stays open.
-func stuckKey(t testing.TB, sc scale) jam {
-	w := newWorkload(t)
-	for range sc.backlog / sc.valueBytes {
-		w.write("stuck", sc.valueBytes)
-	}
-	w.flush()
-	s := w.StartWith(sc.options(""))
-	open := s.Next(rig.Pull{})
-	w.got(open)
-	j := jam{workload: w, sidecar: s, unblock: func() { s.Ack(open) }}
+var stuckKey = scenario{
+	write: func(w *workload, sc scale) {
+		for range sc.backlog / sc.valueBytes {
+			w.write("stuck", sc.valueBytes)
+		}
+	},
+	block: func(w *workload, sc scale) jam { return holdOpen(w, w.start(sc, ""), 1) },
+}
+
+// skewedKeys is keys with very unequal shares of the log, and a task of each
+// open. As they take equal turns, they move through the log at unequal speeds.
+var skewedKeys = scenario{
+	write: func(w *workload, sc scale) {
+		keys := rand.NewZipf(rand.New(rand.NewPCG(7, 8)), 1.1, 1, 99)
+		for range sc.skewed {
+			w.write(numbered("key-", int(keys.Uint64())), 4*kib)
+		}
+	},
+	block: func(w *workload, sc scale) jam { return holdOpen(w, w.start(sc, ""), len(w.written)) },
+}
+
+func holdOpen(w *workload, s *rig.Sidecar, tasks int) jam {
+	open := s.Take(tasks, rig.Pull{})
+	w.got(open...)
+	j := jam{workload: w, sidecar: s, open: tasks, unblock: func() { s.Ack(open...) }}
 	j.passLive()
 	return j
 }
 
 // idleStream is a stream of distinct keys whose workers are down.
-func idleStream(t testing.TB, sc scale) jam {
-	w := newWorkload(t)
-	for i := range sc.idleKeys {
-		w.write(numbered("entity-", i), 200)
-	}
-	w.flush()
-	s := w.StartWith(sc.options("streams:\n  entities: {keys: [\"entity-*\"]}\n  rest: {keys: [\"*\"]}\n"))
-	j := jam{workload: w, sidecar: s, live: rig.Pull{Stream: "rest"}, unblock: func() {}}
-	j.passLive()
-	return j
+var idleStream = scenario{
+	write: func(w *workload, sc scale) {
+		for i := range sc.idleKeys {
+			w.write(numbered("entity-", i), 200)
+		}
+	},
+	block: func(w *workload, sc scale) jam {
+		s := w.start(sc, "streams:\n  entities: {keys: [\"entity-*\"]}\n  rest: {keys: [\"*\"]}\n")
+		j := jam{workload: w, sidecar: s, live: rig.Pull{Stream: "rest"}, unblock: func() {}}
+		j.passLive()
+		return j
+	},
 }
 
 // failingKeys is many keys in backoff, each with more tasks behind the failed
 // one, in the same stream as the live key.
-func failingKeys(t testing.TB, sc scale) jam {
-	const tasksEach, size = 8, 1 * kib
-	w := newWorkload(t)
-	for i := range sc.failingKeys * tasksEach {
-		w.write(numbered("failing-", i%sc.failingKeys), size)
-	}
-	w.flush()
-	s := w.StartWith(sc.options(""))
-	for failed := 0; failed < sc.failingKeys; failed += 100 {
-		s.Nack(rig.Fields{"reason": "the database is down", "delay": "1h"}, s.Take(100, rig.Pull{})...)
-	}
-	j := jam{workload: w, sidecar: s, unblock: func() {
-		// Like backoffs with jitter, these end in no particular order.
-		for _, i := range rand.New(rand.NewPCG(3, 4)).Perm(sc.failingKeys) {
-			check(t, s.Call("POST", "/v1/tasks/retry", rig.Fields{"key": numbered("failing-", i)}, nil))
+var failingKeys = scenario{
+	write: func(w *workload, sc scale) {
+		const tasksEach, size = 8, 1 * kib
+		for i := range sc.failingKeys * tasksEach {
+			w.write(numbered("failing-", i%sc.failingKeys), size)
 		}
-	}}
-	j.passLive()
-	s.WaitMetric(float64(sc.failingKeys), "keyfan_retrying_tasks")
-	return j
+	},
+	block: func(w *workload, sc scale) jam {
+		s := w.start(sc, "")
+		for failed := 0; failed < sc.failingKeys; failed += 100 {
+			s.Nack(rig.Fields{"reason": "the database is down", "delay": "1h"}, s.Take(100, rig.Pull{})...)
+		}
+		j := jam{workload: w, sidecar: s, unblock: func() {
+			// Like backoffs with jitter, these end in no particular order.
+			for _, i := range rand.New(rand.NewPCG(3, 4)).Perm(sc.failingKeys) {
+				check(w.t, s.Call("POST", "/v1/tasks/retry", rig.Fields{"key": numbered("failing-", i)}, nil))
+			}
+		}}
+		j.passLive()
+		s.WaitMetric(float64(sc.failingKeys), "keyfan_retrying_tasks")
+		return j
+	},
 }
 
 // interleaved finishes quick tasks that alternate with cleanups, the first of which stays open.
-func interleaved(t testing.TB, sc scale) jam {
-	w := newWorkload(t)
-	for range sc.interleaved {
-		w.write("cleanup", 2*kib)
-		w.write("quick", 2*kib)
-	}
-	w.flush()
-	s := w.StartWith(sc.options(""))
-	open := s.Next(rig.Pull{Key: "cleanup"})
-	w.got(open)
-	w.finish(s, sc.interleaved, rig.Pull{})
-	if got := w.finished["quick"]; got != sc.interleaved {
-		t.Fatalf("%d of %d quick tasks finished", got, sc.interleaved)
-	}
-	return jam{workload: w, sidecar: s, unblock: func() { s.Ack(open) }}
+var interleaved = scenario{
+	write: func(w *workload, sc scale) {
+		for range sc.interleaved {
+			w.write("cleanup", 2*kib)
+			w.write("quick", 2*kib)
+		}
+	},
+	block: func(w *workload, sc scale) jam {
+		s := w.start(sc, "")
+		open := s.Next(rig.Pull{Key: "cleanup"})
+		w.got(open)
+		w.finish(s, sc.interleaved, rig.Pull{})
+		if got := w.finished["quick"]; got != sc.interleaved {
+			w.t.Fatalf("%d of %d quick tasks finished", got, sc.interleaved)
+		}
+		return jam{workload: w, sidecar: s, open: 1, unblock: func() { s.Ack(open) }}
+	},
 }
 
 // restart stops and starts a sidecar, and requires that its backlog gauge stays
@@ -165,7 +225,7 @@ func restart(w *workload, s *rig.Sidecar, open int) (worst float64) {
 
 // restartStuckKey restarts once while the key is stuck, and once halfway through its backlog.
 func restartStuckKey(t testing.TB, sc scale) (gaugeError float64) {
-	j := stuckKey(t, sc)
+	j := stuckKey.jam(t, sc)
 	gaugeError = restart(j.workload, j.sidecar, 1)
 	j.passLive()
 	j.unblock()
@@ -180,9 +240,9 @@ func restartStuckKey(t testing.TB, sc scale) (gaugeError float64) {
 // while other keys' tasks are ready too.
 func (j jam) passLiveAmongOthers() {
 	j.t.Helper()
-	j.write(liveKey, 100)
+	j.write(j.liveKey, 100)
 	j.flush()
-	j.finish(j.sidecar, 1, rig.Pull{Key: liveKey})
+	j.finish(j.sidecar, 1, rig.Pull{Key: j.liveKey})
 }
 
 // restartBusyKeys restarts halfway through the tasks of many keys, which

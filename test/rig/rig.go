@@ -46,8 +46,11 @@ func On(t testing.TB, k *kafkatest.Cluster, partitions int, topicConfigs ...stri
 }
 
 // Another names a second group on the same topic.
-func (g *Group) Another() *Group {
-	return &Group{Kafka: g.Kafka, Topic: g.Topic, Name: g.Kafka.Group(g.t), t: g.t}
+func (g *Group) Another() *Group { return g.AnotherFor(g.t) }
+
+// AnotherFor is Another for a subtest, with which its sidecars then end.
+func (g *Group) AnotherFor(t testing.TB) *Group {
+	return &Group{Kafka: g.Kafka, Topic: g.Topic, Name: g.Kafka.Group(t), t: t}
 }
 
 // Env is the variables that point keyfan at the group.
