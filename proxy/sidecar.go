@@ -63,10 +63,14 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 	if s.spill, err = cfg.openSpill(defaultSpillDir); err != nil {
 		return nil, err
 	}
-	s.dispatcher = dispatch.New(dispatch.Config{
+	dispatching := dispatch.Config{
 		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
-		Spill: s.spill, DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
-	})
+		DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
+	}
+	if s.spill != nil {
+		dispatching.Spill = s.spill
+	}
+	s.dispatcher = dispatch.New(dispatching)
 	if err = s.openRelay(); err != nil {
 		return nil, err
 	}

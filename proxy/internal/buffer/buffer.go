@@ -118,6 +118,9 @@ func (b *Buffer) freeForLanes(s *ledger.Stream) int64 {
 	return max(b.bookkeeping-cost(&b.Book.Usage), b.reserve/int64(len(b.Book.Streams))-cost(&s.Usage), 0)
 }
 
+// MaySeek reports whether there is room for another lane to go ahead; see ledger.Stream.Seek.
+func (b *Buffer) MaySeek() bool { return int64(b.Book.LanesAhead)*laneCost < b.ahead }
+
 // Gate is a ledger.Gate. An open task cannot be parked, so once a stream's failed
 // tasks have their share of the buffer, a failing key must not open more.
 func (b *Buffer) Gate(n *ledger.Lane, now time.Time) (until time.Time, busy bool) {

@@ -76,7 +76,7 @@ func (p *Partition) offer(m *batch.Match) {
 	switch inLane := lane != nil && lane.reading && lane.list.Parks(m.Offset); {
 	case m.Stream < 0 && inLane:
 		n.Unmatched(m.Offset)
-	case m.Stream < 0, l.Listed(m.Offset):
+	case m.Stream < 0, l.Listed(m.Offset), !inLane && n != nil && n.Ahead():
 	case inLane:
 		urgency := wanted
 		if n.Stalled() || p.read.spills {

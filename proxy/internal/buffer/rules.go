@@ -32,6 +32,8 @@ type rules struct {
 	index int64
 	// failed is what the open tasks that do not run may take. They cannot be parked.
 	failed int64
+	// ahead is what the lanes may take that pulls by key have put ahead of their stream.
+	ahead int64
 }
 
 func rulesFor(limit int64) rules {
@@ -41,7 +43,7 @@ func rulesFor(limit int64) rules {
 		resumeAt: 14 * sixteenth, shedTo: 12 * sixteenth, shedBookkeepingTo: 6 * sixteenth,
 		longList: sixteenth, compactAt: 2 * sixteenth,
 		refills: 8 * sixteenth, leastRead: sixteenth, mostRead: 4 * sixteenth,
-		index: 4 * sixteenth, failed: sixteenth,
+		index: 4 * sixteenth, failed: sixteenth, ahead: sixteenth,
 	}
 }
 
@@ -74,6 +76,6 @@ const (
 
 // What a lane and an open task take, with their share of maps and slack.
 const (
-	laneCost = 368
+	laneCost = 400
 	taskCost = 224
 )

@@ -50,5 +50,5 @@ func (b *Buffer) roomFor(s *ledger.Stream) ledger.Room {
 func (p *Partition) WantsScan() bool {
 	l := p.Ledger
 	sorting := l.Unsorted > 0 && l.Frontier < l.ListedEnd // nothing is leased until those tasks have been read
-	return !p.closing && (sorting || slices.ContainsFunc(l.Streams, func(s *ledger.Stream) bool { return !s.Rest.Parked() }))
+	return !p.closing && (sorting || slices.ContainsFunc(l.Streams, func(s *ledger.Stream) bool { return !s.Rest.Parked() || s.LanesAhead() > 0 }))
 }

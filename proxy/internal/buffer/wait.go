@@ -83,7 +83,7 @@ func (p *Partition) ReviewStreams(lagging bool) {
 		b.holdingUp--
 	}
 	// Behind a stream's rest, a key would have to wait even if it were scanned.
-	p.holdingUp = lagging && slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() })
+	p.holdingUp = lagging && slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() || s.LanesAhead() > 0 })
 	if p.holdingUp {
 		b.holdingUp++
 	}

@@ -66,5 +66,6 @@ func (d *Dispatcher) tick() {
 	if d.dying.Len() > 0 {
 		wake.Signal(d.dead)
 	}
+	d.seekForWatchers()
 	d.explainIdleWorkers(now)
 }

@@ -26,8 +26,8 @@ const (
 
 var errSlowDisk = errors.New("the disk is too slow")
 
-// spillFile is what the dispatcher needs of a spill.File.
-type spillFile interface {
+// Spill is what the dispatcher needs of a spill.File.
+type Spill interface {
 	Limit() int64
 	Write(pieces [][]byte) (*spill.Ref, error)
 	Read(*spill.Ref) ([]byte, error)
@@ -36,7 +36,7 @@ type spillFile interface {
 
 // disk is the spill's file, and how it is doing.
 type disk struct {
-	file   spillFile     // nil for none
+	file   Spill         // nil for none
 	wanted chan struct{} // holds one signal that the buffer has jobs
 
 	// The rest is guarded by the dispatcher's lock.
@@ -45,11 +45,6 @@ type disk struct {
 	restUntil time.Time     // zero while it takes tasks
 	problem   error         // the last failure, until a write succeeds again
 	failures  int64
-}
-
-func (d *Dispatcher) useDisk(file spillFile) {
-	d.disk.file = file
-	d.buffer.SetSpillLimit(file.Limit())
 }
 
 func (d *Dispatcher) runDisk(ctx context.Context) {
@@ -86,7 +81,7 @@ func refOf(ref any) *spill.Ref {
 	return r
 }
 
-func do(file spillFile, j *buffer.Job) (err error) {
+func do(file Spill, j *buffer.Job) (err error) {
 	pieces, old := j.Pieces, refOf(j.Ref)
 	if old != nil {
 		if j.Data, err = file.Read(old); err != nil {

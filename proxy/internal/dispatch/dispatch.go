@@ -19,7 +19,6 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
-	"github.com/keyfan/keyfan/proxy/internal/spill"
 )
 
 // Stream is a stream's settings.
@@ -36,7 +35,7 @@ type Config struct {
 	Streams     []Stream
 	Patterns    uint32 // the filter's fingerprint
 	Buffer      int64
-	Spill       *spill.File // nil for none
+	Spill       Spill // nil for none
 	DeadLetters bool
 	Log         *slog.Logger
 }
@@ -81,6 +80,7 @@ type stream struct {
 	*ledger.Totals
 	limit backpressure.Limit
 	ready collection.Ring[*Partition] // those that have a task for it, in turn
+	deep  collection.Ring[*Partition] // those where it has tasks that have no lane yet
 
 	keyedQueues int                     // the queues for a key that may take from it
 	offered     collection.Ring[*queue] // those of them whose key has a task in it
@@ -111,9 +111,9 @@ func New(cfg Config) *Dispatcher {
 		d.streams = append(d.streams, &stream{Stream: s, Totals: &d.buffer.Book.Streams[i], limit: backpressure.NewLimit(s.Rate, s.MaxInFlight)})
 	}
 	d.gate, d.stopped = d.checkLimits, make(chan struct{})
-	d.disk = disk{wanted: make(chan struct{}, 1), progress: make(chan struct{})}
+	d.disk = disk{file: cfg.Spill, wanted: make(chan struct{}, 1), progress: make(chan struct{})}
 	if cfg.Spill != nil {
-		d.useDisk(cfg.Spill)
+		d.buffer.SetSpillLimit(cfg.Spill.Limit())
 	}
 	d.unkeyed = make([]queue, len(d.streams)+1)
 	return d

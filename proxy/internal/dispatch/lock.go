@@ -75,6 +75,7 @@ func (p *Partition) collect() {
 	}
 	for i, s := range d.streams {
 		s.ready.Set(&p.ready[i], live && p.ledger.Streams[i].Ready())
+		s.deep.Set(&p.deep[i], live && p.ledger.Streams[i].Rest.Partial())
 	}
 	if d.dying.Set(&p.dying, live && e.Dying); p.dying.In() {
 		wake.Signal(d.dead)

@@ -37,7 +37,7 @@ type Partition struct {
 	catchUpWanted chan<- struct{}
 
 	open, unsaved, dying collection.Link[*Partition]
-	ready                []collection.Link[*Partition] // by stream
+	ready, deep          []collection.Link[*Partition] // by stream
 	timed                collection.Place[*Partition]
 
 	end       int64 // the last stable offset, as last seen
@@ -59,11 +59,11 @@ func (d *Dispatcher) Open(src feed.Source, c *checkpoint.Checkpoint, committed i
 	p := &Partition{
 		Source: src, Log: d.cfg.Log.With("topic", src.Topic, "partition", src.Index), d: d,
 		buffer: d.buffer.Open(now, c), committed: committed, stop: math.MaxInt64, stopStamp: math.MaxInt64,
-		ready: make([]collection.Link[*Partition], len(d.streams)),
+		ready: make([]collection.Link[*Partition], len(d.streams)), deep: make([]collection.Link[*Partition], len(d.streams)),
 	}
 	p.ledger, p.open.Item, p.unsaved.Item, p.dying.Item, p.timed.Item = p.buffer.Ledger, p, p, p, p
 	for i := range p.ready {
-		p.ready[i].Item = p
+		p.ready[i].Item, p.deep[i].Item = p, p
 	}
 	d.partitions.Set(&p.open, true)
 	d.byLedger[p.ledger] = p

@@ -71,7 +71,9 @@ func (d *Dispatcher) Take(_ context.Context, t work.Take) ([]work.Task, error) {
 		d.spend(now, s, s.taken)
 	}
 	if len(tasks) == 0 && unlimited {
-		d.buffer.FoundNothing()
+		if d.buffer.FoundNothing(); t.Key != nil {
+			d.seek(streams, t.Key)
+		}
 	}
 	return tasks, nil
 }
@@ -107,6 +109,18 @@ func (d *Dispatcher) source(s *stream, key []byte) *Partition {
 		}
 	}
 	return nil
+}
+
+// seek has a key looked for in the backlogs that are not in memory.
+func (d *Dispatcher) seek(streams []*stream, key []byte) {
+	for _, s := range streams {
+		for p := range s.deep.All() {
+			if !d.buffer.MaySeek() {
+				return
+			}
+			p.ledger.Streams[s.Index].Seek(key)
+		}
+	}
 }
 
 func (d *Dispatcher) indexKeys() {

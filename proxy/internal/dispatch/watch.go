@@ -125,6 +125,18 @@ func (d *Dispatcher) reviewKeyedQueues() {
 	}
 }
 
+// seekForWatchers serves the pulls by key that were waiting before a backlog left memory.
+func (d *Dispatcher) seekForWatchers() {
+	if !slices.ContainsFunc(d.streams, func(s *stream) bool { return s.deep.Len() > 0 }) {
+		return
+	}
+	for queues := range d.keyed.Values {
+		for _, q := range queues {
+			d.seek(q.streams, q.key)
+		}
+	}
+}
+
 // unkeyedQueues returns the queues for any key that may take from a stream.
 func (d *Dispatcher) unkeyedQueues(s *stream) (own, all *queue) {
 	return &d.unkeyed[s.Index], &d.unkeyed[len(d.streams)]

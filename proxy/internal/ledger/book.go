@@ -31,6 +31,8 @@ type Book struct {
 	Streams []Totals
 	Usage   Usage // of all streams
 	Indexed bool  // LanesOf works
+	// LanesAhead counts those of all ledgers; see Stream.Seek.
+	LanesAhead int
 
 	cfg          Config
 	store        *block.Store

@@ -91,7 +91,9 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*Tas
 	}
 	unread := l.Frontier
 	if stream := nonceStream(id.Nonce); stream < len(l.Streams) {
-		unread = l.Streams[stream].Unread()
+		if n := l.Streams[stream].Lane(id.KeyHash); n == nil || !n.Ahead() {
+			unread = l.Streams[stream].Unread()
+		}
 	}
 	if id.Offset >= unread && !l.listed[id.Offset] {
 		return nil, work.Later

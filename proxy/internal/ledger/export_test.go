@@ -25,7 +25,9 @@ func (l *Ledger) Audit() error {
 		}
 		later := map[uint64]int32{}
 		for t := range s.Rest.All() {
-			later[t.Hash()]++
+			if !s.Lane(t.Hash()).Ahead() {
+				later[t.Hash()]++
+			}
 		}
 		for n := range s.lanes.Values {
 			held.Lanes++
@@ -49,10 +51,10 @@ func (l *Ledger) Audit() error {
 			}
 			if n.First != nil || !n.Waiting.Empty() {
 				held.window++
-			} else if n.Later == 0 {
+			} else if n.Later == 0 && !n.Ahead() {
 				return fmt.Errorf("lane %q is empty", n.Key)
 			}
-			if n.Later != later[n.Hash] || n.Unloaded != unloaded || max(n.Waiting.Next()+1, n.Waiting.End()) > s.Horizon() {
+			if n.Later != later[n.Hash] || n.Unloaded != unloaded || !n.Ahead() && max(n.Waiting.Next()+1, n.Waiting.End()) > s.Horizon() {
 				return fmt.Errorf("lane %q counts %d later and %d unloaded tasks, and has %d and %d; or it reaches past the horizon",
 					n.Key, n.Later, n.Unloaded, later[n.Hash], unloaded)
 			}

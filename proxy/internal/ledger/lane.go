@@ -35,9 +35,11 @@ type Lane struct {
 
 	demand int64 // its share of Stream.Demand
 	skip   *skipRule
+	// aheadUntil is the offset (exclusive) below which the rest may have copies of its tasks.
+	aheadUntil int64
 
-	inWindow, inTurn, sameHash, changed collection.Link[*Lane]
-	hold                                collection.Place[*Lane]
+	inWindow, inTurn, sameHash, changed, ahead collection.Link[*Lane]
+	hold                                       collection.Place[*Lane]
 }
 
 // laneOf returns the lane of a hash, a new one if need be. update must follow.
@@ -47,7 +49,7 @@ func (s *Stream) laneOf(hash uint64) *Lane {
 	}
 	n, _ := s.Ledger.book.lanes.Get().(*Lane)
 	*n = Lane{Stream: s, Hash: hash, Key: n.Key[:0], Waiting: n.Waiting}
-	n.inWindow.Item, n.inTurn.Item, n.sameHash.Item, n.changed.Item, n.hold.Item = n, n, n, n, n
+	n.inWindow.Item, n.inTurn.Item, n.sameHash.Item, n.changed.Item, n.ahead.Item, n.hold.Item = n, n, n, n, n, n
 	n.Waiting.Open(&s.Waiting)
 	n.index(true)
 	s.lanes.Put(hash, n)
@@ -140,7 +142,7 @@ func (n *Lane) update() {
 	n.recount()
 	l.changed.Set(&n.changed, true)
 	l.touch()
-	if !n.inWindow.In() && n.Later == 0 && !n.gone {
+	if !n.inWindow.In() && n.Later == 0 && !n.Ahead() && !n.gone {
 		n.gone = true
 		n.index(false)
 		l.held.Set(&n.hold, 0, false)

@@ -6,7 +6,7 @@
 // A matching record is in exactly one of these places until it is finished:
 //
 //   - open: it has been handed out, and is ready, leased, retrying or dying;
-//   - waiting in its lane, below its stream's horizon;
+//   - waiting in its lane, below its stream's horizon (ahead.go has the exception);
 //   - in its stream's rest, from the horizon on;
 //   - at or past the frontier, not yet scanned.
 //
@@ -80,6 +80,7 @@ type Stream struct {
 
 	lanes     collection.Map[uint64, *Lane] // those of Window, and those of the loaded part of Rest
 	ready     collection.Ring[*Lane]        // those that can start a task now, in turn
+	ahead     collection.Ring[*Lane]        // those that Seek put ahead, by until when
 	untouched int64                         // inclusive: no task from here on has been started
 	finished  checkpoint.Tally
 }

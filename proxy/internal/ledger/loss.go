@@ -82,6 +82,9 @@ func (l *Ledger) Truncate(from int64) (lost int64) {
 			}
 			n.update()
 		}
+		for n := range s.ahead.All() {
+			n.aheadUntil = min(n.aheadUntil, from)
+		}
 	}
 	maps.DeleteFunc(l.listed, func(offset int64, _ bool) bool { return offset >= from })
 	for _, rule := range l.skips {

@@ -41,6 +41,7 @@ type model struct {
 	passOver  bool // it wants no more, and has yet to be ended
 	writing   []int64
 	skipping  bool // operators skip keys, so the backlog cannot be told
+	seeking   bool // pulls by key put lanes ahead, with the same effect
 
 	deleting  bool           // Kafka deletes records and cuts the log back
 	deleted   map[int64]bool // the matching records that retention or compaction took
@@ -65,7 +66,7 @@ type lease struct {
 // TestModel drives a ledger and its checkpoint through random traffic, with a buffer,
 // a spill and a metadata limit small enough to overflow, and a disk that fails.
 func TestModel(t *testing.T) {
-	var parked, overflowed, dead, lost, unspilled, failed int
+	var parked, overflowed, dead, lost, unspilled, failed, ahead int
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, seed)
@@ -89,16 +90,16 @@ func TestModel(t *testing.T) {
 				if !m.exact {
 					overflowed++
 				}
-				dead += len(m.writing)
+				dead, ahead = dead+len(m.writing), ahead+m.buffer.Book.LanesAhead
 				unspilled, failed, m.loaded, m.failed = unspilled+m.loaded, failed+m.failed, 0, 0
 			}
 			m.finishAll()
 			lost += int(m.reported)
 		})
 	}
-	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && (parked == 0 || overflowed == 0 || dead == 0 || lost == 0 || unspilled == 0 || failed == 0) {
-		t.Errorf("steps with parking %d, overflow %d, dead letters %d; offsets lost %d; extents read %d, failed %d: each must occur",
-			parked, overflowed, dead, lost, unspilled, failed)
+	if *seeds >= 50 && flag.Lookup("test.run").Value.String() == "" && min(parked, overflowed, dead, ahead, lost, unspilled, failed) == 0 {
+		t.Errorf("steps with parking %d, overflow %d, dead letters %d, lanes ahead %d; offsets lost %d; extents read %d, failed %d: each must occur",
+			parked, overflowed, dead, ahead, lost, unspilled, failed)
 	}
 }
 
@@ -148,6 +149,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	if m.spill = oneOf[int64](r, 0, 64<<10, 256<<10, 1<<30); r.IntN(2) == 0 {
 		m.fails = func() bool { return r.IntN(15) == 0 }
 	}
+	m.seeking = r.IntN(3) == 0
 	m.reroute(0)
 	m.crash()
 	return m
@@ -355,8 +357,8 @@ func (m *model) endRead() {
 
 func (m *model) pull() {
 	p := pull{stream: m.rand.IntN(len(m.Streams))}
-	if m.rand.IntN(10) == 0 {
-		p.Key = fmt.Append(nil, "k", m.rand.IntN(m.keys))
+	if m.rand.IntN(10) == 0 || m.seeking && m.rand.IntN(3) == 0 {
+		p.Key = fmt.Append(nil, "k", m.rand.IntN(oneOf(m.rand, 2, m.keys)))
 	}
 	if m.rand.IntN(20) == 0 {
 		p.Gate = func(*ledger.Lane, time.Time) (time.Time, bool) {
@@ -365,6 +367,9 @@ func (m *model) pull() {
 	}
 	if g, ok := m.takeBy(&p); ok {
 		m.check(&p, g)
+	} else if p.Key != nil && m.seeking && m.buffer.MaySeek() {
+		m.Streams[p.stream].Seek(p.Key)
+		m.effects()
 	}
 }
 
@@ -524,7 +529,7 @@ func (m *model) save() {
 	for _, s := range m.Streams {
 		counted += s.Backlog()
 	}
-	if m.exact && !m.skipping && !m.miscount && counted != backlog {
+	if m.exact && !m.skipping && !m.seeking && !m.miscount && counted != backlog {
 		m.Fatalf("the backlog is %d, and the ledger says %d", backlog, counted)
 	}
 	// A ledger that began from a coarse checkpoint is no longer held to exactness.

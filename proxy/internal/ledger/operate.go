@@ -157,7 +157,7 @@ func (s *Stream) laneAt(offset int64) *Lane {
 	}
 	for _, list := range lists {
 		for t := range list.All() {
-			if t.Offset() == offset {
+			if t.Offset() == offset && (list != &s.Rest || !s.Lane(t.Hash()).Ahead()) {
 				return s.Lane(t.Hash())
 			}
 		}

@@ -44,9 +44,10 @@ func (s *Stream) Move(f func(list *block.List, loaded, dropped func(block.Task))
 }
 
 func (s *Stream) leftRest(t block.Task) {
-	n := s.Lane(t.Hash())
-	n.Later--
-	n.update()
+	if n := s.Lane(t.Hash()); !n.Ahead() {
+		n.Later--
+		n.update()
+	}
 }
 
 // Load brings the first parked task of the stream's rest back.
@@ -60,6 +61,7 @@ func (s *Stream) Load(m *batch.Match, hash uint64) {
 // Pass notes that a read found no parked task of the stream's rest below an offset.
 func (s *Stream) Pass(offset int64) {
 	s.Rest.Pass(offset)
+	s.rejoin()
 	s.Ledger.unsave()
 }
 
@@ -119,6 +121,8 @@ func (o *Task) Found(m *batch.Match, load bool) {
 
 // Unmatched counts a parked task of the lane that the patterns no longer take.
 func (n *Lane) Unmatched(offset int64) {
-	n.Stream.Ledger.effects.Losses.Unmatched++
+	if !n.Ahead() { // else a pull may have named a key that never matched
+		n.Stream.Ledger.effects.Losses.Unmatched++
+	}
 	n.Pass(offset + 1)
 }

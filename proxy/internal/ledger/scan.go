@@ -22,13 +22,10 @@ func (r Room) allows(n *Lane) bool { return r.Record && (n != nil || r.Lane) }
 func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 	s, hash := l.Streams[m.Stream], checkpoint.Hash(m.Key)
 	n := s.Lane(hash)
-	inLane := s.Rest.Empty() && s.admits(n)
+	ahead := n != nil && n.Ahead()
+	inLane := ahead || s.Rest.Empty() && s.admits(n)
 	switch {
 	case l.Listed(m.Offset):
-	case s.Rest.Parked():
-		s.Rest.Leave(m.Offset, m.Timestamp)
-	case s.Rest.Spilled() && room.Record:
-		s.Rest.Append(&m.Record, hash)
 	case inLane && (room.allows(n) || n != nil && (park || n.Waiting.Parked())):
 		if n == nil {
 			n = s.laneOf(hash)
@@ -38,7 +35,15 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 		} else {
 			n.Waiting.Leave(m.Offset, m.Timestamp)
 		}
-		n.arrived()
+		if n.arrived(); ahead {
+			n.stayAhead(m.Offset + 1)
+		}
+	case ahead:
+		return false
+	case s.Rest.Parked():
+		s.Rest.Leave(m.Offset, m.Timestamp)
+	case s.Rest.Spilled() && room.Record:
+		s.Rest.Append(&m.Record, hash)
 	case room.allows(n):
 		s.Rest.Append(&m.Record, hash)
 		if reach := s.joinedRest(&m.Record, hash); reach != checkpoint.None {
@@ -58,6 +63,9 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 // far the horizon must now reach: to the task if an operator has skipped it.
 func (s *Stream) joinedRest(r *batch.Record, hash uint64) (reach int64) {
 	n := s.laneOf(hash)
+	if n.Ahead() {
+		return checkpoint.None
+	}
 	n.name(r.Key)
 	n.Later++
 	n.update()

@@ -19,7 +19,7 @@ func (l *Ledger) Snapshot() checkpoint.Checkpoint {
 			for o := n.First; o != nil; o = o.Next {
 				c.Entries = append(c.Entries, o.entry())
 			}
-			if !n.Waiting.Empty() {
+			if !n.Waiting.Empty() && n.Waiting.Next() < s.Horizon() {
 				c.Entries = append(c.Entries, checkpoint.Entry{
 					Stream: s.Index, Hash: n.Hash, Offset: n.Waiting.Next(), State: checkpoint.Tail, Backlog: n.Waiting.Count(),
 				})

@@ -48,7 +48,7 @@ func (l *Ledger) widen() {
 }
 
 func (s *Stream) fill() {
-	if s.WantsLanes() {
+	if s.WantsLanes() || s.Rest.Empty() {
 		s.reach(block.None)
 	}
 }
@@ -59,13 +59,19 @@ func (s *Stream) reach(offset int64) {
 	for s.Rest.Len() > 0 {
 		t := s.Rest.First()
 		n := s.lanes.Get(t.Hash())
+		if n.Ahead() {
+			t = s.Rest.Pop()
+			t.Release()
+			continue
+		}
 		if t.Offset() > offset && !s.admits(n) {
-			return
+			break
 		}
 		n.Later--
 		n.Waiting.Adopt(s.Rest.Pop())
 		n.arrived()
 	}
+	s.rejoin()
 }
 
 // arrived follows each new waiting task.

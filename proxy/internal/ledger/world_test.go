@@ -238,7 +238,8 @@ func (w *world) commit() (exact bool, replay int64) {
 	fitted, metadata := snapshot.Fit(w.metadataLimit)
 	w.offset, w.metadata, w.cut = fitted.Offset(), metadata, math.MaxInt64
 	defer w.Committed(&fitted)
-	return len(fitted.Entries) == len(snapshot.Entries) && fitted.Frontier == snapshot.Frontier && metadata != "", w.Replay(&fitted)
+	ahead := w.buffer.Book.LanesAhead > 0
+	return !ahead && len(fitted.Entries) == len(snapshot.Entries) && fitted.Frontier == snapshot.Frontier && metadata != "", w.Replay(&fitted)
 }
 
 // restart opens a new ledger from the last commit.

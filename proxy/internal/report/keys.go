@@ -53,7 +53,7 @@ func beyondWindow(s *ledger.Stream, limit int, wanted func(hash uint64) bool) (l
 			continue
 		}
 		seen[t.Hash()] = true
-		if n := s.Lane(t.Hash()); n.First == nil && n.Waiting.Empty() {
+		if n := s.Lane(t.Hash()); n.First == nil && n.Waiting.Empty() && !n.Ahead() {
 			lanes = append(lanes, oldest{n, t.Offset(), t.Timestamp()})
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func AddStream(r *status.Stream, now time.Time, s *ledger.Stream, end int64) {
 	r.Backlog += s.Backlog()
 	r.Parked += max(s.Waiting.Parked, 0)
-	r.Estimated = r.Estimated || s.Waiting.Estimated
+	r.Estimated = r.Estimated || s.Waiting.Estimated || s.LanesAhead() > 0
 	if lag := end - s.Ledger.Frontier; lag > 0 {
 		r.Backlog += int64(math.Round(float64(lag) * float64(s.Matched) / float64(max(s.Ledger.Spanned, 1))))
 		r.Estimated = true
