@@ -5,6 +5,7 @@ package throttle
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,9 +59,10 @@ func TestRequestPercentageOnlySlowsDown(t *testing.T) {
 	rebalances := s.Self().Rebalances
 	n.limit(requestPercentage, 1)
 
+	felt := func(b status.Broker) bool { return b.ThrottleSeconds >= 3 }
 	// A fetch and a commit for each record use up the quota on any machine.
 	producer, records := n.Kafka.Client(t, kgo.ProducerLinger(0)), 0
-	for deadline := time.Now().Add(kafkatest.Patience); s.Self().Brokers[0].ThrottleSeconds < 3; records++ {
+	for deadline := time.Now().Add(kafkatest.Patience); !slices.ContainsFunc(s.Self().Brokers, felt); records++ {
 		if time.Now().After(deadline) {
 			t.Fatal("the quota was never felt")
 		}
