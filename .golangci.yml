@@ -63,6 +63,7 @@ linters:
             - github.com/keyfan/keyfan/internal/kafka/batch$
             - github.com/keyfan/keyfan/internal/status
             - github.com/keyfan/keyfan/internal/text
+            - github.com/keyfan/keyfan/internal/unfinished
           deny:
             - {pkg: context, desc: a pure package never waits}
             - {pkg: log, desc: a pure package returns what happened and its caller logs it}

@@ -16,7 +16,7 @@ import (
 	"github.com/keyfan/keyfan/internal/deadletter"
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/internal/kafka/wire"
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/test/kafkatest"
 )
 
@@ -134,9 +134,9 @@ func answering(t *testing.T, reply any) (operator, func() []string) {
 }
 
 func TestTaskList(t *testing.T) {
-	o, calls := answering(t, status.KeyList{Missing: []string{"pod-2"}, Keys: []status.Key{
-		{Key: []byte("a\tb"), Backlog: 12, Estimated: true, Waiting: status.WaitBackoff, RetryIn: time.Minute, Reason: "\x1b[2J"},
-		{Unread: true, Waiting: status.WaitRunning, Holders: []string{"pod-1"}},
+	o, calls := answering(t, unfinished.KeyList{Missing: []string{"pod-2"}, Keys: []unfinished.Key{
+		{Key: []byte("a\tb"), Backlog: 12, Estimated: true, Waiting: unfinished.WaitBackoff, RetryIn: time.Minute, Reason: "\x1b[2J"},
+		{Unread: true, Waiting: unfinished.WaitRunning, Holders: []string{"pod-1"}},
 	}})
 	o.run(0, `task list --key "a\tb" --limit 5`, `"a\tb"`, "~12", "backoff, 1m0s left", `\x1b[2J`, "(not read yet)", "running on pod-1", "pod-2")
 	if got := calls(); !slices.Equal(got, []string{`/v1/tasks/list {"key":"a\tb","limit":5}`}) {
@@ -148,7 +148,7 @@ func TestTaskList(t *testing.T) {
 }
 
 func TestTaskSkipAsksFirst(t *testing.T) {
-	o, calls := answering(t, status.Result{Affected: status.Affected{Tasks: 40, Running: 1}})
+	o, calls := answering(t, unfinished.Result{Affected: unfinished.Affected{Tasks: 40, Running: 1}})
 	for _, bad := range []string{"", "--offset 1", "--key a --no-key", "--key a --partition 0 --offset 1", "--partition 0 --offset 1 --before 1h"} {
 		o.run(2, "task skip --yes "+bad)
 	}
@@ -170,7 +170,7 @@ func TestTaskSkipAsksFirst(t *testing.T) {
 }
 
 func TestTaskRetryFailsWhereAMemberIsMissing(t *testing.T) {
-	o, calls := answering(t, status.Result{Affected: status.Affected{Tasks: 1}, Missing: []string{"pod-2"}})
+	o, calls := answering(t, unfinished.Result{Affected: unfinished.Affected{Tasks: 1}, Missing: []string{"pod-2"}})
 	o.run(1, "task retry --partition 0 --offset 0", "ended the backoff of 1 task", "pod-2")
 	if got := calls(); !slices.Equal(got, []string{`/v1/tasks/retry {"partition":0,"offset":0}`}) {
 		t.Errorf("calls: %q", got)

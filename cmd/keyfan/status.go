@@ -16,6 +16,7 @@ import (
 	"github.com/keyfan/keyfan/internal/control"
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 const (
@@ -108,8 +109,8 @@ func (l *statusLook) asText(ctx context.Context) error {
 	l.view.Observe(time.Now(), group)
 	ctx, cancel := context.WithTimeout(ctx, sidecarTimeout)
 	defer cancel()
-	var worst status.KeyList
-	if err := l.sidecar.Do(ctx, http.MethodPost, "/v1/tasks/list", status.KeyQuery{Limit: worstKeys}, &worst); err != nil {
+	var worst unfinished.KeyList
+	if err := l.sidecar.Do(ctx, http.MethodPost, "/v1/tasks/list", unfinished.KeyQuery{Limit: worstKeys}, &worst); err != nil {
 		return err
 	}
 	l.draw(l.cmd.OutOrStdout(), l.view.Render(worst.Keys))

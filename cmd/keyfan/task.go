@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keyfan/keyfan/internal/control"
-	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 func newTaskCommand() *cobra.Command {
@@ -51,7 +51,7 @@ func newTaskListCommand() *cobra.Command {
 		Example: "  keyfan task list --stream cleanup --limit 5",
 		Args:    cobra.NoArgs,
 	}
-	var query status.KeyQuery
+	var query unfinished.KeyQuery
 	cmd.Flags().StringVar(&query.Stream, "stream", "", "only this stream")
 	keyFlag(cmd, &query.Key, "only this `key`")
 	cmd.Flags().IntVar(&query.Limit, "limit", 20, "the worst so many keys; 10000 at most")
@@ -66,7 +66,7 @@ func newTaskListCommand() *cobra.Command {
 			return err
 		}
 		defer sidecar.Close()
-		var list status.KeyList
+		var list unfinished.KeyList
 		if err := callTasks(cmd.Context(), sidecar, "list", query, &list); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func newTaskListCommand() *cobra.Command {
 			cmd.PrintErrln("warning:", text.Safe(err.Error()))
 		}
 		if *asJSON {
-			list.Keys = append([]status.Key{}, list.Keys...)
+			list.Keys = append([]unfinished.Key{}, list.Keys...)
 			return printJSON(cmd, list)
 		}
 		return printTaskKeys(cmd.OutOrStdout(), list.Keys)
@@ -82,7 +82,7 @@ func newTaskListCommand() *cobra.Command {
 	return cmd
 }
 
-func printTaskKeys(w io.Writer, keys []status.Key) error {
+func printTaskKeys(w io.Writer, keys []unfinished.Key) error {
 	if len(keys) == 0 {
 		_, err := fmt.Fprintln(w, "no unfinished tasks")
 		return err
@@ -97,9 +97,9 @@ func printTaskKeys(w io.Writer, keys []status.Key) error {
 		if k.Estimated {
 			about = "~"
 		}
-		if k.Waiting == status.WaitBackoff {
+		if k.Waiting == unfinished.WaitBackoff {
 			waiting += ", " + k.RetryIn.Round(time.Second).String() + " left"
-		} else if k.Waiting == status.WaitRunning && len(k.Holders) > 0 {
+		} else if k.Waiting == unfinished.WaitRunning && len(k.Holders) > 0 {
 			waiting += " on " + strings.Join(k.Holders, ",")
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s%d\t%s\t%d\t%s\t%s\n", name, text.Safe(k.Stream), text.Safe(k.Topic),

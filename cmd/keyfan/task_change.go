@@ -11,13 +11,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 // selectionFlags adds the flags that name one task or a key's tasks. The
 // function that it returns checks them and completes s.
-func selectionFlags(cmd *cobra.Command, s *status.Selection) func() error {
+func selectionFlags(cmd *cobra.Command, s *unfinished.Selection) func() error {
 	flags := cmd.Flags()
 	keyFlag(cmd, &s.Key, "the tasks of this `key`")
 	noKey := flags.Bool("no-key", false, "the tasks of records without a key")
@@ -38,7 +38,7 @@ func selectionFlags(cmd *cobra.Command, s *status.Selection) func() error {
 	}
 }
 
-func describeSelection(s status.Selection) string {
+func describeSelection(s unfinished.Selection) string {
 	if s.One {
 		return fmt.Sprintf("at offset %d of partition %d", s.Offset, s.Partition)
 	}
@@ -52,7 +52,7 @@ func describeSelection(s status.Selection) string {
 	return whose
 }
 
-func describeAffected(a status.Affected) string {
+func describeAffected(a unfinished.Affected) string {
 	tasks := english.Plural(int(a.Tasks), "task", "")
 	if a.Estimated {
 		return "about " + tasks
@@ -67,7 +67,7 @@ func newTaskRetryCommand() *cobra.Command {
 		Example: "  keyfan task retry --key kubernetes.cleanup-nodes",
 		Args:    cobra.NoArgs,
 	}
-	var s status.Selection
+	var s unfinished.Selection
 	complete := selectionFlags(cmd, &s)
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	connect := sidecarFlags(cmd)
@@ -80,7 +80,7 @@ func newTaskRetryCommand() *cobra.Command {
 			return err
 		}
 		defer sidecar.Close()
-		var done status.Result
+		var done unfinished.Result
 		if err := callTasks(cmd.Context(), sidecar, "retry", s, &done); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ shows what it would do, and asks.`,
   keyfan task skip --key tenant-42 --before 10m --reason "flood from a retry loop"`,
 		Args: cobra.NoArgs,
 	}
-	var s status.Selection
+	var s unfinished.Selection
 	complete := selectionFlags(cmd, &s)
 	momentFlag(cmd, &s.Before, "before", "with --key: only tasks stamped before this, by default now")
 	cmd.Flags().BoolVar(&s.Dead, "dead", false, "move them to the dead-letter topic, and do not drop them")
@@ -127,7 +127,7 @@ shows what it would do, and asks.`,
 		}
 		defer sidecar.Close()
 
-		var plan, done status.Result
+		var plan, done unfinished.Result
 		s.DryRun = true
 		if err := callTasks(cmd.Context(), sidecar, "skip", s, &plan); err != nil {
 			return err
@@ -156,7 +156,7 @@ shows what it would do, and asks.`,
 	return cmd
 }
 
-func describeSkip(s status.Selection, a status.Affected) string {
+func describeSkip(s unfinished.Selection, a unfinished.Affected) string {
 	verb := "dropped"
 	switch {
 	case s.DryRun && s.Dead:
@@ -193,7 +193,7 @@ func agreesToSkip(cmd *cobra.Command) bool {
 }
 
 // printTaskResult fails the command where some members did not take part.
-func printTaskResult(cmd *cobra.Command, result status.Result, line string, asJSON bool) (err error) {
+func printTaskResult(cmd *cobra.Command, result unfinished.Result, line string, asJSON bool) (err error) {
 	if asJSON {
 		err = printJSON(cmd, result)
 	} else {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -25,16 +25,16 @@ func TestAnOperatorFreesStuckKeysFromAnyMember(t *testing.T) {
 	s.Nack(later, s.Next(rig.Pull{Key: "failing"}))
 	hanging := s.Next(rig.Pull{Key: "hanging"})
 
-	var list status.KeyList
+	var list unfinished.KeyList
 	rig.Eventually(t, "both keys with their backlogs", func() bool {
 		other.Run("task", "list", "--json").JSON(&list)
 		return len(list.Keys) == 2 && list.Keys[0].Backlog == 2 && list.Keys[1].Backlog == 3
 	})
-	if k := list.Keys[0]; string(k.Key) != "failing" || k.Waiting != status.WaitBackoff || k.Attempt != 1 ||
+	if k := list.Keys[0]; string(k.Key) != "failing" || k.Waiting != unfinished.WaitBackoff || k.Attempt != 1 ||
 		k.Reason != "no such node" || k.Age < time.Hour || k.RetryIn < 50*time.Minute {
 		t.Errorf("the worst key: %+v", k)
 	}
-	if k := list.Keys[1]; k.Waiting != status.WaitRunning || k.Running != 1 || k.Partition != 1 {
+	if k := list.Keys[1]; k.Waiting != unfinished.WaitRunning || k.Running != 1 || k.Partition != 1 {
 		t.Errorf("the second key: %+v", k)
 	}
 
@@ -80,7 +80,7 @@ func TestSkippingAFloodLargerThanTheBuffer(t *testing.T) {
 			s.Next(rig.Pull{})
 			jam{workload: w, sidecar: s}.passLive()
 
-			var done status.Result
+			var done unfinished.Result
 			s.Run("task", "skip", "--key=flood", "--before", before.Format(time.RFC3339), flag, "--yes", "--json").JSON(&done)
 			if done.Running != 1 || done.Tasks < flood || done.Tasks > flood+1 {
 				t.Errorf("skipped %+v", done)
@@ -107,7 +107,7 @@ func TestSkippingAFloodThatHasNotBeenScanned(t *testing.T) {
 	w.flush()
 	s := w.StartWith(small.options(""))
 	rig.Eventually(t, "the buffer to fill", func() bool { return s.Self().BufferBytes > int64(small.buffer)/2 })
-	var done status.Result
+	var done unfinished.Result
 	s.Run("task", "skip", "--key=flood", "--yes", "--json").JSON(&done)
 	if !done.Estimated {
 		t.Errorf("%+v passes for an exact count", done)

@@ -13,11 +13,12 @@ import (
 
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 // Render lays out the last look, with the worst keys given. What is wrong
 // comes first, and a section with nothing to say is left out.
-func (v *View) Render(worst []status.Key) string {
+func (v *View) Render(worst []unfinished.Key) string {
 	title := fmt.Sprintf("Group %s reads %s with %s", v.group.Group, v.group.Topic, english.Plural(len(v.group.Members), "member", ""))
 	if v.streams != nil {
 		title += fmt.Sprintf(": %s records/s, %s/s at %s", humanize.Comma(int64(v.scanned)), humanize.Bytes(uint64(v.read)), v.now.Format(time.TimeOnly))
@@ -87,7 +88,7 @@ func (v *View) flowTable() string {
 	return t.String()
 }
 
-func keyTable(worst []status.Key) string {
+func keyTable(worst []unfinished.Key) string {
 	t := table{{"WORST KEY", "BACKLOG", "OLDEST", "ATTEMPT", "WAITING"}}
 	for _, k := range worst {
 		name, why := clip(text.Key(k.Key), 48), k.Waiting

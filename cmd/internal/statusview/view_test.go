@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 var noon = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
@@ -40,10 +41,10 @@ func TestRender(t *testing.T) {
 	for n := range int64(5) {
 		v.Observe(noon.Add(time.Duration(n)*time.Second), troubled(n))
 	}
-	got := v.Render([]status.Key{
-		{Key: []byte("kubernetes.cleanup-nodes"), Backlog: 4800, Estimated: true, Age: 10000 * time.Second, Attempt: 1, Waiting: status.WaitRunning, Holders: []string{"pod-0"}},
-		{Key: []byte("<b>\x1b]0;x\a"), Backlog: 2, Age: 2500 * time.Millisecond, Attempt: 3, Waiting: status.WaitBackoff, RetryIn: 12 * time.Second, Reason: "a\tb\nc"},
-		{Unread: true, Backlog: 1, Waiting: status.WaitLoading},
+	got := v.Render([]unfinished.Key{
+		{Key: []byte("kubernetes.cleanup-nodes"), Backlog: 4800, Estimated: true, Age: 10000 * time.Second, Attempt: 1, Waiting: unfinished.WaitRunning, Holders: []string{"pod-0"}},
+		{Key: []byte("<b>\x1b]0;x\a"), Backlog: 2, Age: 2500 * time.Millisecond, Attempt: 3, Waiting: unfinished.WaitBackoff, RetryIn: 12 * time.Second, Reason: "a\tb\nc"},
+		{Unread: true, Backlog: 1, Waiting: unfinished.WaitLoading},
 	})
 	if want, _ := os.ReadFile("testdata/troubled.txt"); got != string(want) {
 		t.Errorf("got, for testdata/troubled.txt:\n%s", got)

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work/worktest"
 )
 
@@ -107,7 +108,7 @@ func TestKeysAreHiddenByDefault(t *testing.T) {
 
 func TestExposedKeys(t *testing.T) {
 	s := start(t, new(worktest.Sidecar), true)
-	var list status.KeyList
+	var list unfinished.KeyList
 	if err := json.Unmarshal([]byte(get(t, s, "/v1/keys").body), &list); err != nil || !reflect.DeepEqual(list.Keys, worktest.Keys()) {
 		t.Errorf("/v1/keys: %+v, %v", list, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -77,8 +78,8 @@ func (v *groupView) keys() (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(v.ctx, askTime)
 	defer cancel()
-	keys, missing, err := v.sidecar.Keys(ctx, status.KeyQuery{Limit: worstKeys})
-	return status.KeyList{Keys: keys, Missing: missing}, err
+	keys, missing, err := v.sidecar.Keys(ctx, unfinished.KeyQuery{Limit: worstKeys})
+	return unfinished.KeyList{Keys: keys, Missing: missing}, err
 }
 
 // withoutKeys blanks what names keys. It copies, as the lists may be the sidecar's own.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 const (
@@ -42,7 +42,7 @@ func (s *Server) status(c *conn, _ []byte) (int, error) {
 }
 
 func (s *Server) list(c *conn, body []byte) (int, error) {
-	var query status.KeyQuery
+	var query unfinished.KeyQuery
 	if err := decode(body, &query); err != nil {
 		return 0, err
 	}
@@ -56,11 +56,11 @@ func (s *Server) list(c *conn, body []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return encode(c, status.KeyList{Keys: keys, Missing: missing})
+	return encode(c, unfinished.KeyList{Keys: keys, Missing: missing})
 }
 
 func (s *Server) retry(c *conn, body []byte) (int, error) {
-	var selection status.Selection
+	var selection unfinished.Selection
 	if err := decode(body, &selection); err != nil {
 		return 0, err
 	}
@@ -71,16 +71,16 @@ func (s *Server) retry(c *conn, body []byte) (int, error) {
 }
 
 func (s *Server) skip(c *conn, body []byte) (int, error) {
-	var selection status.Selection
+	var selection unfinished.Selection
 	if err := decode(body, &selection); err != nil {
 		return 0, err
 	}
 	return s.change(c, s.sidecar.Skip, selection)
 }
 
-type action func(context.Context, status.Selection) (status.Affected, []string, error)
+type action func(context.Context, unfinished.Selection) (unfinished.Affected, []string, error)
 
-func (s *Server) change(c *conn, act action, selection status.Selection) (int, error) {
+func (s *Server) change(c *conn, act action, selection unfinished.Selection) (int, error) {
 	selection.Reason = shorten(selection.Reason)
 	ctx, cancel := context.WithTimeout(s.calls, groupTime)
 	defer cancel()
@@ -88,7 +88,7 @@ func (s *Server) change(c *conn, act action, selection status.Selection) (int, e
 	if err != nil {
 		return 0, err
 	}
-	return encode(c, status.Result{Affected: affected, Missing: missing})
+	return encode(c, unfinished.Result{Affected: affected, Missing: missing})
 }
 
 func decode(body []byte, into any) error {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 	"github.com/keyfan/keyfan/proxy/internal/work/worktest"
 )
@@ -244,8 +244,8 @@ func TestOperatorCalls(t *testing.T) {
 		reply      string
 	}{
 		{"GET /v1/status", ``, worktest.Status{}, `"nearest":["kubernetes.cleanup-nodes"]`},
-		{"POST /v1/tasks/list", ``, status.KeyQuery{Limit: 20}, `"key_base64":"/wAQ"`},
-		{"POST /v1/tasks/list", `{"stream":"s","key":"k","limit":3}`, status.KeyQuery{Stream: "s", Key: []byte("k"), Limit: 3}, `"missing":["worker-2"]`},
+		{"POST /v1/tasks/list", ``, unfinished.KeyQuery{Limit: 20}, `"key_base64":"/wAQ"`},
+		{"POST /v1/tasks/list", `{"stream":"s","key":"k","limit":3}`, unfinished.KeyQuery{Stream: "s", Key: []byte("k"), Limit: 3}, `"missing":["worker-2"]`},
 		{
 			"POST /v1/tasks/retry", `{"partition":0,"offset":4}`, worktest.Retry{One: true, Offset: 4},
 			`{"affected":{"tasks":1,"running":0,"estimated":false}}`,

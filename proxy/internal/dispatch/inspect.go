@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/report"
@@ -66,7 +67,7 @@ func (d *Dispatcher) Status(context.Context) (status.Member, error) {
 }
 
 // Keys lists the keys with the oldest work.
-func (d *Dispatcher) Keys(_ context.Context, q status.KeyQuery) (keys []status.Key, err error) {
+func (d *Dispatcher) Keys(_ context.Context, q unfinished.KeyQuery) (keys []unfinished.Key, err error) {
 	streams, err := d.named(q.Stream)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func (d *Dispatcher) Keys(_ context.Context, q status.KeyQuery) (keys []status.K
 				k.Waiting = d.whyWaiting(now, s, &k)
 				keys = append(keys, k)
 			}
-			slices.SortStableFunc(keys, func(a, b status.Key) int { return cmp.Compare(b.Age, a.Age) })
+			slices.SortStableFunc(keys, func(a, b unfinished.Key) int { return cmp.Compare(b.Age, a.Age) })
 			keys = keys[:min(len(keys), limit)]
 		})
 	}
@@ -87,15 +88,15 @@ func (d *Dispatcher) Keys(_ context.Context, q status.KeyQuery) (keys []status.K
 }
 
 // whyWaiting adds to the ledger's view what only the dispatcher knows.
-func (d *Dispatcher) whyWaiting(now time.Time, s *stream, k *status.Key) string {
+func (d *Dispatcher) whyWaiting(now time.Time, s *stream, k *unfinished.Key) string {
 	switch {
-	case k.Waiting != status.WaitReady && k.Waiting != status.WaitLimited:
+	case k.Waiting != unfinished.WaitReady && k.Waiting != unfinished.WaitLimited:
 	case slices.ContainsFunc(d.overrides, func(o *override) bool {
 		return o.Pause && o.covers(s, checkpoint.Hash(k.Key), k.Key)
 	}):
-		return status.WaitPaused
+		return unfinished.WaitPaused
 	case d.allowed(now, s) == 0:
-		return status.WaitLimited
+		return unfinished.WaitLimited
 	}
 	return k.Waiting
 }

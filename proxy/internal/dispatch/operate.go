@@ -4,27 +4,27 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/text"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
 // Retry ends the backoff of the selected tasks.
-func (d *Dispatcher) Retry(_ context.Context, sel status.Selection) (status.Affected, error) {
-	return d.operate("retrying tasks now", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Retry(&sel), nil })
+func (d *Dispatcher) Retry(_ context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
+	return d.operate("retrying tasks now", &sel, func(p *Partition) (unfinished.Affected, error) { return p.ledger.Retry(&sel), nil })
 }
 
 // Skip drops or dead-letters the selected tasks.
-func (d *Dispatcher) Skip(_ context.Context, sel status.Selection) (status.Affected, error) {
+func (d *Dispatcher) Skip(_ context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
 	if sel.Dead && !d.cfg.DeadLetters {
-		return status.Affected{}, work.ErrNoDeadLetter
+		return unfinished.Affected{}, work.ErrNoDeadLetter
 	}
 	sel.Reason = cmp.Or(sel.Reason, "skipped by an operator")
-	return d.operate("skipping tasks", &sel, func(p *Partition) (status.Affected, error) { return p.ledger.Skip(&sel, p.end) })
+	return d.operate("skipping tasks", &sel, func(p *Partition) (unfinished.Affected, error) { return p.ledger.Skip(&sel, p.end) })
 }
 
-func (d *Dispatcher) operate(what string, sel *status.Selection, apply func(*Partition) (status.Affected, error)) (sum status.Affected, err error) {
+func (d *Dispatcher) operate(what string, sel *unfinished.Selection, apply func(*Partition) (unfinished.Affected, error)) (sum unfinished.Affected, err error) {
 	now := d.lock()
 	defer d.unlock(now)
 	for p := range d.partitions.All() {

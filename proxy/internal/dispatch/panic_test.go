@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -29,7 +29,7 @@ func TestAPanicUnderTheLockEndsTheProcess(t *testing.T) {
 		},
 		"an operator's skip": func(r *rig, task work.Task) {
 			r.parts[0].Log = &slog.Logger{}
-			_, _ = r.Dispatcher.Skip(r.Context(), status.Selection{Key: task.Key})
+			_, _ = r.Dispatcher.Skip(r.Context(), unfinished.Selection{Key: task.Key})
 		},
 		"the effects of a verdict": func(r *rig, task work.Task) {
 			r.parts[0].buffer = nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/route"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -118,8 +119,8 @@ func everyone[T any](ctx context.Context, g *Group, ask func(work.Owner, context
 }
 
 // Keys lists the group's worst keys, worst first.
-func (g *Group) Keys(ctx context.Context, query status.KeyQuery) (keys []status.Key, missing []string, err error) {
-	answered, missing, err := everyone(ctx, g, func(o work.Owner, ctx context.Context) ([]status.Key, error) {
+func (g *Group) Keys(ctx context.Context, query unfinished.KeyQuery) (keys []unfinished.Key, missing []string, err error) {
+	answered, missing, err := everyone(ctx, g, func(o work.Owner, ctx context.Context) ([]unfinished.Key, error) {
 		return o.Keys(ctx, query)
 	})
 	for _, member := range answered {
@@ -128,7 +129,7 @@ func (g *Group) Keys(ctx context.Context, query status.KeyQuery) (keys []status.
 			keys = append(keys, key)
 		}
 	}
-	slices.SortStableFunc(keys, func(a, b status.Key) int { return cmp.Compare(b.Age, a.Age) })
+	slices.SortStableFunc(keys, func(a, b unfinished.Key) int { return cmp.Compare(b.Age, a.Age) })
 	if query.Limit > 0 && len(keys) > query.Limit {
 		keys = keys[:query.Limit]
 	}
@@ -136,17 +137,17 @@ func (g *Group) Keys(ctx context.Context, query status.KeyQuery) (keys []status.
 }
 
 // Retry ends the backoff of the selected tasks, whoever owns them.
-func (g *Group) Retry(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
-	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Retry(ctx, sel) }))
+func (g *Group) Retry(ctx context.Context, sel unfinished.Selection) (unfinished.Affected, []string, error) {
+	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (unfinished.Affected, error) { return o.Retry(ctx, sel) }))
 }
 
 // Skip drops or dead-letters the selected tasks, whoever owns them.
-func (g *Group) Skip(ctx context.Context, sel status.Selection) (status.Affected, []string, error) {
-	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (status.Affected, error) { return o.Skip(ctx, sel) }))
+func (g *Group) Skip(ctx context.Context, sel unfinished.Selection) (unfinished.Affected, []string, error) {
+	return total(everyone(ctx, g, func(o work.Owner, ctx context.Context) (unfinished.Affected, error) { return o.Skip(ctx, sel) }))
 }
 
-func total(answered []reply[status.Affected], missing []string, err error) (status.Affected, []string, error) {
-	var sum status.Affected
+func total(answered []reply[unfinished.Affected], missing []string, err error) (unfinished.Affected, []string, error) {
+	var sum unfinished.Affected
 	for _, member := range answered {
 		sum.Tasks += member.value.Tasks
 		sum.Running += member.value.Running

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
@@ -492,7 +492,7 @@ func (m *model) skipKey() {
 			m.finished[offset] = true
 		}
 	}
-	if _, err := m.Ledger.Skip(&status.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}, 0); err != nil {
+	if _, err := m.Ledger.Skip(&unfinished.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}, 0); err != nil {
 		m.Fatal(err)
 	}
 	m.leases = slices.DeleteFunc(m.leases, func(l lease) bool { return l.key == key })

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
@@ -32,7 +32,7 @@ func (r *skipRule) covers(offset, timestamp int64) bool {
 }
 
 // selected lists the lanes of a selection by key, and the open tasks of any selection.
-func (l *Ledger) selected(sel *status.Selection) (lanes []*Lane, tasks []*Task) {
+func (l *Ledger) selected(sel *unfinished.Selection) (lanes []*Lane, tasks []*Task) {
 	if sel.One {
 		if o := l.Task(sel.Offset); o != nil {
 			tasks = append(tasks, o)
@@ -51,7 +51,7 @@ func (l *Ledger) selected(sel *status.Selection) (lanes []*Lane, tasks []*Task) 
 }
 
 // Retry ends the backoff of the selected tasks.
-func (l *Ledger) Retry(sel *status.Selection) (done status.Affected) {
+func (l *Ledger) Retry(sel *unfinished.Selection) (done unfinished.Affected) {
 	_, tasks := l.selected(sel)
 	for _, o := range tasks {
 		if o.State != checkpoint.Retrying {
@@ -67,7 +67,7 @@ func (l *Ledger) Retry(sel *status.Selection) (done status.Affected) {
 
 // Skip drops the selected tasks, or sends them to the dead-letter topic. end
 // is the log's: a key's tasks below it are skipped, read yet or not.
-func (l *Ledger) Skip(sel *status.Selection, end int64) (done status.Affected, err error) {
+func (l *Ledger) Skip(sel *unfinished.Selection, end int64) (done unfinished.Affected, err error) {
 	if !sel.DryRun {
 		defer l.widen()
 	}
@@ -111,7 +111,7 @@ func (l *Ledger) Skip(sel *status.Selection, end int64) (done status.Affected, e
 
 // countSkipped adds the unstarted tasks that a rule covers, and returns the offset
 // of the last of them that is in memory.
-func (n *Lane) countSkipped(rule *skipRule, done *status.Affected) (last int64) {
+func (n *Lane) countSkipped(rule *skipRule, done *unfinished.Affected) (last int64) {
 	last = block.None
 	for t := range n.Unstarted(math.MaxInt64) {
 		if !rule.covers(t.Offset(), t.Timestamp()) {
@@ -128,25 +128,25 @@ func (n *Lane) countSkipped(rule *skipRule, done *status.Affected) (last int64) 
 	return last
 }
 
-func (l *Ledger) skipUnstarted(sel *status.Selection, rule *skipRule) (status.Affected, error) {
+func (l *Ledger) skipUnstarted(sel *unfinished.Selection, rule *skipRule) (unfinished.Affected, error) {
 	for _, s := range l.Streams {
 		n := s.laneAt(sel.Offset)
 		if n == nil {
 			continue
 		}
 		if t, _ := n.find(sel.Offset, skipDepth+1); !t.Loaded() {
-			return status.Affected{}, ErrTooDeep
+			return unfinished.Affected{}, ErrTooDeep
 		}
 		if sel.DryRun {
-			return status.Affected{Tasks: 1}, nil
+			return unfinished.Affected{Tasks: 1}, nil
 		}
 		if o := n.startAt(sel.Offset); o != nil {
 			o.skip(rule)
 			n.update()
 		}
-		return status.Affected{Tasks: 1}, nil
+		return unfinished.Affected{Tasks: 1}, nil
 	}
-	return status.Affected{}, nil
+	return unfinished.Affected{}, nil
 }
 
 // laneAt returns the lane of the unstarted task at an offset, if that is in memory.

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/report"
@@ -27,12 +27,12 @@ var queries = []func(m *model, stream int, key []byte){
 	func(m *model, i int, _ []byte) { m.report(i) },
 	func(m *model, i int, _ []byte) { report.Keys(m.now, m.Streams[i], nil, 20) },
 	func(m *model, i int, key []byte) { report.Keys(m.now, m.Streams[i], key, 20) },
-	func(m *model, _ int, key []byte) { m.Retry(&status.Selection{Key: key, DryRun: true}) },
+	func(m *model, _ int, key []byte) { m.Retry(&unfinished.Selection{Key: key, DryRun: true}) },
 	func(m *model, _ int, key []byte) {
-		_, _ = m.Ledger.Skip(&status.Selection{Key: key, DryRun: true}, m.end)
+		_, _ = m.Ledger.Skip(&unfinished.Selection{Key: key, DryRun: true}, m.end)
 	},
 	func(m *model, _ int, _ []byte) {
-		_, _ = m.Ledger.Skip(&status.Selection{One: true, Offset: m.Frontier - 1, DryRun: true}, m.end)
+		_, _ = m.Ledger.Skip(&unfinished.Selection{One: true, Offset: m.Frontier - 1, DryRun: true}, m.end)
 	},
 	func(m *model, i int, _ []byte) {
 		s := m.Streams[i]

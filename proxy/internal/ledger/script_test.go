@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 	"github.com/keyfan/keyfan/proxy/internal/report"
@@ -347,8 +347,8 @@ func (s *script) printLosses() {
 	s.printf("offsets lost %d, tasks unmatched %d", lost.Offsets, lost.Unmatched)
 }
 
-func (s *script) selection() *status.Selection {
-	sel := &status.Selection{
+func (s *script) selection() *unfinished.Selection {
+	sel := &unfinished.Selection{
 		Key: s.line.key(), Offset: s.line.number("offset", -1),
 		Dead: s.line.flag("dead"), Reason: s.line.text("reason", ""), DryRun: s.line.flag("dry-run"),
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -184,19 +185,19 @@ func (c *Client) Status(ctx context.Context) (status.Member, error) {
 }
 
 // Keys lists the worst keys on the peer's partitions.
-func (c *Client) Keys(ctx context.Context, query status.KeyQuery) ([]status.Key, error) {
+func (c *Client) Keys(ctx context.Context, query unfinished.KeyQuery) ([]unfinished.Key, error) {
 	reply, err := call[keysReply](ctx, c, callKeys, 0, keyQuery(query))
 	return convert(reply.Keys, key.unpack), err
 }
 
 // Retry ends the backoff of the selected tasks on the peer's partitions.
-func (c *Client) Retry(ctx context.Context, sel status.Selection) (status.Affected, error) {
+func (c *Client) Retry(ctx context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
 	reply, err := call[affected](ctx, c, callRetry, 0, selection(sel))
-	return status.Affected(reply), err
+	return unfinished.Affected(reply), err
 }
 
 // Skip drops or dead-letters the selected tasks on the peer's partitions.
-func (c *Client) Skip(ctx context.Context, sel status.Selection) (status.Affected, error) {
+func (c *Client) Skip(ctx context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
 	reply, err := call[affected](ctx, c, callSkip, 0, selection(sel))
-	return status.Affected(reply), err
+	return unfinished.Affected(reply), err
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -34,17 +35,17 @@ var (
 		Reason: "why", Delay: new(time.Duration), Dead: true,
 	}
 	sampleAnswers = []work.Answer{{Verdict: work.Applied, Lease: time.Second}}
-	sampleQuery   = status.KeyQuery{Stream: "cleanup", Key: []byte("k"), Limit: 5}
-	sampleKeys    = []status.Key{{
+	sampleQuery   = unfinished.KeyQuery{Stream: "cleanup", Key: []byte("k"), Limit: 5}
+	sampleKeys    = []unfinished.Key{{
 		Key: []byte("k"), Stream: "cleanup", Topic: "kubernetes", Partition: 3, Offset: 41, Backlog: 7, Estimated: true,
-		Age: time.Second, Attempt: 2, Reason: "why", Waiting: status.WaitRunning, RetryIn: 5, Running: 1, Holders: []string{"pod-a"},
+		Age: time.Second, Attempt: 2, Reason: "why", Waiting: unfinished.WaitRunning, RetryIn: 5, Running: 1, Holders: []string{"pod-a"},
 	}}
-	sampleSelection = status.Selection{
+	sampleSelection = unfinished.Selection{
 		One: true, Topic: "kubernetes", Partition: 3, Offset: 41, Key: []byte("k"),
 		Before: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Dead: true, Reason: "why", DryRun: true,
 	}
-	sampleRetried = status.Affected{Tasks: 7, Running: 1, Estimated: true}
-	sampleSkipped = status.Affected{Tasks: 8}
+	sampleRetried = unfinished.Affected{Tasks: 7, Running: 1, Estimated: true}
+	sampleSkipped = unfinished.Affected{Tasks: 8}
 )
 
 // samples is an owner that expects the sample calls and gives the sample replies.
@@ -86,17 +87,17 @@ func (s samples) Status(context.Context) (status.Member, error) {
 	return status.Member{Name: "pod-b"}, nil
 }
 
-func (s samples) Keys(_ context.Context, query status.KeyQuery) ([]status.Key, error) {
+func (s samples) Keys(_ context.Context, query unfinished.KeyQuery) ([]unfinished.Key, error) {
 	same(s.t, query, sampleQuery)
 	return sampleKeys, nil
 }
 
-func (s samples) Retry(_ context.Context, sel status.Selection) (status.Affected, error) {
+func (s samples) Retry(_ context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
 	same(s.t, sel, sampleSelection)
 	return sampleRetried, nil
 }
 
-func (s samples) Skip(_ context.Context, sel status.Selection) (status.Affected, error) {
+func (s samples) Skip(_ context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
 	same(s.t, sel, sampleSelection)
 	return sampleSkipped, nil
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -173,8 +173,8 @@ type affected struct {
 	Estimated bool  `json:"estimated"`
 }
 
-func packKey(k status.Key) key   { return key(k) }
-func (k key) unpack() status.Key { return status.Key(k) }
+func packKey(k unfinished.Key) key   { return key(k) }
+func (k key) unpack() unfinished.Key { return unfinished.Key(k) }
 
 func convert[From, To any](from []From, f func(From) To) []To {
 	to := make([]To, len(from))

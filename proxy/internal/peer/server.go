@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -97,7 +98,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		serve(w, r, func(ctx context.Context, _ empty) (status.Member, error) { return s.cfg.Local.Status(ctx) })
 	case callKeys:
 		serve(w, r, func(ctx context.Context, query keyQuery) (keysReply, error) {
-			keys, err := s.cfg.Local.Keys(ctx, status.KeyQuery(query))
+			keys, err := s.cfg.Local.Keys(ctx, unfinished.KeyQuery(query))
 			return keysReply{convert(keys, packKey)}, err
 		})
 	case callRetry:
@@ -159,9 +160,9 @@ func (s *Server) settle(ctx context.Context, req settleRequest) (settleReply, er
 	return settleReply{convert(answers, func(a work.Answer) answer { return answer(a) })}, err
 }
 
-func selecting(f func(context.Context, status.Selection) (status.Affected, error)) func(context.Context, selection) (affected, error) {
+func selecting(f func(context.Context, unfinished.Selection) (unfinished.Affected, error)) func(context.Context, selection) (affected, error) {
 	return func(ctx context.Context, sel selection) (affected, error) {
-		done, err := f(ctx, status.Selection(sel))
+		done, err := f(ctx, unfinished.Selection(sel))
 		return affected(done), err
 	}
 }

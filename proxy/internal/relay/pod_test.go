@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/internal/wake"
 	"github.com/keyfan/keyfan/proxy/internal/budget"
 	"github.com/keyfan/keyfan/proxy/internal/group"
@@ -116,16 +117,16 @@ func (d *dispatcher) Status(context.Context) (status.Member, error) {
 	return status.Member{Streams: []status.Stream{{Name: "default", Backlog: int64(d.queued()), OldestAge: d.age.Seconds()}}}, nil
 }
 
-func (d *dispatcher) Keys(context.Context, status.KeyQuery) ([]status.Key, error) {
-	return []status.Key{{Age: d.age}, {Age: d.age / 10}}, nil
+func (d *dispatcher) Keys(context.Context, unfinished.KeyQuery) ([]unfinished.Key, error) {
+	return []unfinished.Key{{Age: d.age}, {Age: d.age / 10}}, nil
 }
 
-func (d *dispatcher) Retry(context.Context, status.Selection) (status.Affected, error) {
-	return status.Affected{Tasks: 1}, nil
+func (d *dispatcher) Retry(context.Context, unfinished.Selection) (unfinished.Affected, error) {
+	return unfinished.Affected{Tasks: 1}, nil
 }
 
-func (d *dispatcher) Skip(context.Context, status.Selection) (status.Affected, error) {
-	return status.Affected{Tasks: int64(d.queued())}, nil
+func (d *dispatcher) Skip(context.Context, unfinished.Selection) (unfinished.Affected, error) {
+	return unfinished.Affected{Tasks: int64(d.queued())}, nil
 }
 
 func (d *dispatcher) queued() int   { return locked(d, func() int { return len(d.ready) }) }

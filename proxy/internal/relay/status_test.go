@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 func TestOneMemberSpeaksForTheGroup(t *testing.T) {
@@ -27,7 +27,7 @@ func TestOneMemberSpeaksForTheGroup(t *testing.T) {
 	if s := all.Streams; len(s) != 1 || s[0].Backlog != 5 || s[0].OldestAge != 3600 {
 		t.Errorf("streams = %+v", s)
 	}
-	keys, missing, err := a.Keys(t.Context(), status.KeyQuery{Limit: 3})
+	keys, missing, err := a.Keys(t.Context(), unfinished.KeyQuery{Limit: 3})
 	got := fmt.Sprint(missing, err)
 	for _, key := range keys {
 		got += fmt.Sprintf(", %s %v", key.Owner, key.Age)
@@ -35,10 +35,10 @@ func TestOneMemberSpeaksForTheGroup(t *testing.T) {
 	if want := "[c] <nil>, b 1h0m0s, b 6m0s, a 1m0s"; got != want {
 		t.Errorf("Keys = %s, want %s", got, want)
 	}
-	if done, missing, err := a.Retry(t.Context(), status.Selection{}); done.Tasks != 2 || len(missing) != 1 || err != nil {
+	if done, missing, err := a.Retry(t.Context(), unfinished.Selection{}); done.Tasks != 2 || len(missing) != 1 || err != nil {
 		t.Errorf("Retry = %v, %v, %v", done, missing, err)
 	}
-	if done, missing, err := a.Skip(t.Context(), status.Selection{}); done.Tasks != 5 || len(missing) != 1 || err != nil {
+	if done, missing, err := a.Skip(t.Context(), unfinished.Selection{}); done.Tasks != 5 || len(missing) != 1 || err != nil {
 		t.Errorf("Skip = %v, %v, %v", done, missing, err)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
@@ -18,7 +18,7 @@ type oldest struct {
 
 // Keys describes the lanes of a stream that have the oldest work, up to limit.
 // key is nil for all.
-func Keys(now time.Time, s *ledger.Stream, key []byte, limit int) []status.Key {
+func Keys(now time.Time, s *ledger.Stream, key []byte, limit int) []unfinished.Key {
 	hash := checkpoint.Hash(key)
 	var lanes []oldest
 	for n := range s.Window.All() {
@@ -35,7 +35,7 @@ func Keys(now time.Time, s *ledger.Stream, key []byte, limit int) []status.Key {
 		lanes = append(lanes, beyondWindow(s, most, func(each uint64) bool { return key == nil || each == hash })...)
 	}
 	slices.SortFunc(lanes, func(a, b oldest) int { return cmp.Compare(a.offset, b.offset) })
-	keys := make([]status.Key, min(len(lanes), limit))
+	keys := make([]unfinished.Key, min(len(lanes), limit))
 	for i := range keys {
 		keys[i] = describe(now, lanes[i])
 	}
@@ -60,9 +60,9 @@ func beyondWindow(s *ledger.Stream, limit int, wanted func(hash uint64) bool) (l
 	return lanes
 }
 
-func describe(now time.Time, each oldest) status.Key {
+func describe(now time.Time, each oldest) unfinished.Key {
 	n := each.lane
-	k := status.Key{
+	k := unfinished.Key{
 		Unread: !n.Named, Offset: each.offset, Age: age(now, each.timestamp), Running: int(n.Running),
 		Backlog:   n.Waiting.Count() + int64(len(n.Again)) + int64(n.Later+n.Running+n.Resting),
 		Estimated: n.Stream.Rest.Partial() || n.Waiting.Parked() && n.Stream.Waiting.Estimated,
@@ -86,18 +86,18 @@ func describe(now time.Time, each oldest) status.Key {
 	idle := len(n.Again) == 0 && (n.Waiting.Empty() && n.Later == 0 || n.Resting >= ledger.MaxResting)
 	switch {
 	case n.Held():
-		k.Waiting = status.WaitLimited
+		k.Waiting = unfinished.WaitLimited
 	case n.HasSlot() && !idle:
-		k.Waiting = status.WaitReady
+		k.Waiting = unfinished.WaitReady
 		if again, _ := n.Turn(); !n.Ready() && (again != nil || n.Waiting.Len() == 0 && n.Waiting.Partial()) {
-			k.Waiting = status.WaitLoading
+			k.Waiting = unfinished.WaitLoading
 		}
 	case resting == nil || n.Running > 0 && !n.HasSlot():
-		k.Waiting = status.WaitRunning
+		k.Waiting = unfinished.WaitRunning
 	case resting.State == checkpoint.Dying:
-		k.Waiting = status.WaitDeadLetter
+		k.Waiting = unfinished.WaitDeadLetter
 	default:
-		k.Waiting, k.RetryIn = status.WaitBackoff, max(time.Unix(0, resting.Due).Sub(now), 0)
+		k.Waiting, k.RetryIn = unfinished.WaitBackoff, max(time.Unix(0, resting.Due).Sub(now), 0)
 	}
 	return k
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/budget"
 )
 
@@ -138,11 +139,11 @@ type Owner interface {
 	// Status reports on this member alone.
 	Status(context.Context) (status.Member, error)
 	// Keys lists the worst keys on this member's partitions, worst first.
-	Keys(context.Context, status.KeyQuery) ([]status.Key, error)
+	Keys(context.Context, unfinished.KeyQuery) ([]unfinished.Key, error)
 	// Retry ends the backoff of the selected tasks.
-	Retry(context.Context, status.Selection) (status.Affected, error)
+	Retry(context.Context, unfinished.Selection) (unfinished.Affected, error)
 	// Skip drops or dead-letters the selected tasks.
-	Skip(context.Context, status.Selection) (status.Affected, error)
+	Skip(context.Context, unfinished.Selection) (unfinished.Affected, error)
 }
 
 // Local is this sidecar's own dispatcher.
@@ -195,7 +196,7 @@ type Sidecar interface {
 	Status(context.Context) status.Group
 	// Keys, Retry and Skip are the Owner's, across the group. Each also names
 	// the members that did not answer.
-	Keys(context.Context, status.KeyQuery) (keys []status.Key, missing []string, err error)
-	Retry(context.Context, status.Selection) (done status.Affected, missing []string, err error)
-	Skip(context.Context, status.Selection) (done status.Affected, missing []string, err error)
+	Keys(context.Context, unfinished.KeyQuery) (keys []unfinished.Key, missing []string, err error)
+	Retry(context.Context, unfinished.Selection) (done unfinished.Affected, missing []string, err error)
+	Skip(context.Context, unfinished.Selection) (done unfinished.Affected, missing []string, err error)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 )
 
 // Group is a group in trouble, with every optional part of a status present.
@@ -46,19 +47,19 @@ func Group() status.Group {
 }
 
 // Keys has a key of each form, and one that holds HTML, a terminal escape and a direction mark.
-func Keys() []status.Key {
-	keys := []status.Key{
+func Keys() []unfinished.Key {
+	keys := []unfinished.Key{
 		{
 			Key: []byte("kubernetes.cleanup-nodes"), Stream: "cleanup", Backlog: 48210, Estimated: true, Age: 90 * time.Minute,
-			Attempt: 1, Waiting: status.WaitRunning, Running: 4, Holders: []string{"worker-0", "worker-1"},
+			Attempt: 1, Waiting: unfinished.WaitRunning, Running: 4, Holders: []string{"worker-0", "worker-1"},
 		},
 		{
 			Key: []byte("<img src=x onerror=alert(1)>\x1b[31m\u202egnp.exe "), Stream: "rest", Backlog: 96, Age: 75 * time.Second,
-			Attempt: 7, Waiting: status.WaitBackoff, RetryIn: 42 * time.Second, Reason: "kubernetes.api: <b>timeout</b>\r\nretry later",
+			Attempt: 7, Waiting: unfinished.WaitBackoff, RetryIn: 42 * time.Second, Reason: "kubernetes.api: <b>timeout</b>\r\nretry later",
 		},
-		{Key: []byte{0xff, 0, 0x10}, Stream: "rest", Backlog: 30, Age: 20 * time.Second, Waiting: status.WaitPaused},
-		{Stream: "rest", Backlog: 13, Age: 2 * time.Second, Waiting: status.WaitReady},
-		{Unread: true, Stream: "rest", Backlog: 1, Age: time.Second, Waiting: status.WaitLoading},
+		{Key: []byte{0xff, 0, 0x10}, Stream: "rest", Backlog: 30, Age: 20 * time.Second, Waiting: unfinished.WaitPaused},
+		{Stream: "rest", Backlog: 13, Age: 2 * time.Second, Waiting: unfinished.WaitReady},
+		{Unread: true, Stream: "rest", Backlog: 1, Age: time.Second, Waiting: unfinished.WaitLoading},
 	}
 	for i := range keys {
 		keys[i].Topic, keys[i].Offset, keys[i].Owner = "kubernetes", int64(1200+i*977), "worker-0"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/unfinished"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -26,14 +27,14 @@ type Sidecar struct {
 	calls    []any
 }
 
-// Calls to the whole group, as Calls reports them. A Keys call is its status.KeyQuery.
+// Calls to the whole group, as Calls reports them. A Keys call is its unfinished.KeyQuery.
 type (
 	// Status is a call of Sidecar.Status.
 	Status struct{}
 	// Retry is a call of Sidecar.Retry.
-	Retry status.Selection
+	Retry unfinished.Selection
 	// Skip is a call of Sidecar.Skip.
-	Skip status.Selection
+	Skip unfinished.Selection
 )
 
 // Calls returns the calls to the whole group since it was last asked.
@@ -101,21 +102,21 @@ func (s *Sidecar) group() status.Group {
 }
 
 // Keys implements work.Sidecar.
-func (s *Sidecar) Keys(_ context.Context, q status.KeyQuery) ([]status.Key, []string, error) {
+func (s *Sidecar) Keys(_ context.Context, q unfinished.KeyQuery) ([]unfinished.Key, []string, error) {
 	s.record(q)
 	return Keys(), []string{"worker-2"}, nil
 }
 
 // Retry implements work.Sidecar.
-func (s *Sidecar) Retry(_ context.Context, sel status.Selection) (status.Affected, []string, error) {
+func (s *Sidecar) Retry(_ context.Context, sel unfinished.Selection) (unfinished.Affected, []string, error) {
 	s.record(Retry(sel))
-	return status.Affected{Tasks: 1}, nil, nil
+	return unfinished.Affected{Tasks: 1}, nil, nil
 }
 
 // Skip implements work.Sidecar.
-func (s *Sidecar) Skip(_ context.Context, sel status.Selection) (status.Affected, []string, error) {
+func (s *Sidecar) Skip(_ context.Context, sel unfinished.Selection) (unfinished.Affected, []string, error) {
 	s.record(Skip(sel))
-	return status.Affected{Tasks: 5, Running: 1, Estimated: true}, []string{"worker-2"}, nil
+	return unfinished.Affected{Tasks: 5, Running: 1, Estimated: true}, []string{"worker-2"}, nil
 }
 
 // Task is a leased task at an offset.

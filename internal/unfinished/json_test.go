@@ -1,4 +1,4 @@
-package status
+package unfinished
 
 import (
 	"encoding/json"

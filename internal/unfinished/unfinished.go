@@ -1,4 +1,6 @@
-package status
+// Package unfinished is the vocabulary of the calls with which an operator lists,
+// retries and skips unfinished tasks.
+package unfinished
 
 import "time"
 
