@@ -107,18 +107,18 @@ func (f *Filter) Match(key []byte, timestamp int64) int {
 	if e == nil && general.empty() && !f.restTimed {
 		return f.rest
 	}
-	return f.decide(e, &general, timestamp)
+	return f.decide(e, &general, timestamp, true)
 }
 
-// decide chooses among the rules that match a key.
-func (f *Filter) decide(e *entry, general *set, timestamp int64) int {
+// decide chooses among the rules that match a key, and with note marks them as hit.
+func (f *Filter) decide(e *entry, general *set, timestamp int64, note bool) int {
 	var (
 		excluded set
 		dropped  bool
 		first    = -1
 	)
 	f.each(e, general, func(r *rule) {
-		if !r.hit.Load() { // a store each time would bounce the line between cores
+		if note && !r.hit.Load() { // a store each time would bounce the line between cores
 			r.hit.Store(true)
 		}
 		switch {

@@ -142,7 +142,7 @@ func (f *Filter) index() {
 	if len(f.general) > 0 {
 		f.verdicts = newVerdicts(f.general)
 	}
-	f.rest = f.decide(nil, &set{}, 0)
+	f.rest = f.decide(nil, &set{}, 0, true)
 }
 
 // fingerprint is kept in checkpoints, so what it hashes is a stored format.

@@ -65,7 +65,7 @@ func newSidecar(cfg Config) (_ *sidecar, err error) {
 	}
 	dispatching := dispatch.Config{
 		Group: cfg.Group, Streams: dispatchStreams(cfg), Patterns: keys.Fingerprint(), Buffer: cfg.Buffer,
-		DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
+		Reaches: keys.Reaches, DeadLetters: cfg.DeadLetterTopic != "", Log: cfg.Logger,
 	}
 	if s.spill != nil {
 		dispatching.Spill = s.spill

@@ -82,7 +82,7 @@ func (r *rig) serveCatchUp() *kafka {
 			}
 			select {
 			case <-wanted:
-				time.Sleep(time.Millisecond)
+				_ = r.pause(time.Millisecond) // the loop ends with the test
 			case <-r.Context().Done():
 			}
 		}
@@ -226,6 +226,10 @@ func TestAPullByKeyPassesMoreKeysThanFitInMemory(t *testing.T) {
 		}, func(r *rig) {
 			k, key := r.serveCatchUp(), []byte("a-named")
 			k.produce(r, others.String()+"a-named "+others.String()+"a-named")
+			_, _ = r.Take(r.Context(), work.Take{Want: work.Want{Key: []byte("z-no-stream")}, Max: 1})
+			if time.Sleep(time.Second); k.rereads() > 0 {
+				t.Errorf("%d records were read again for a key of no stream", k.rereads())
+			}
 			for _, want := range []int64{2000, 4001} {
 				task := r.await("a", key, 5*time.Second)
 				if r.ack(task); task.Offset != want {

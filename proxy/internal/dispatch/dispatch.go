@@ -31,9 +31,11 @@ type Stream struct {
 
 // Config sets up a Dispatcher.
 type Config struct {
-	Group       string
-	Streams     []Stream
-	Patterns    uint32 // the filter's fingerprint
+	Group    string
+	Streams  []Stream
+	Patterns uint32 // the filter's fingerprint
+	// Reaches is the filter's.
+	Reaches     func(key []byte, stream int) bool
 	Buffer      int64
 	Spill       Spill // nil for none
 	DeadLetters bool

@@ -114,6 +114,9 @@ func (d *Dispatcher) source(s *stream, key []byte) *Partition {
 // seek has a key looked for in the backlogs that are not in memory.
 func (d *Dispatcher) seek(streams []*stream, key []byte) {
 	for _, s := range streams {
+		if s.deep.Len() == 0 || !d.cfg.Reaches(key, s.Index) {
+			continue
+		}
 		for p := range s.deep.All() {
 			if !d.buffer.MaySeek() {
 				return

@@ -28,7 +28,7 @@ func newRig(t testing.TB, partitions int, adjust func(*Config)) *rig {
 	policy := ledger.Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: time.Minute, Concurrency: 1, MaxAttempts: 3}
 	cfg := Config{
 		Streams: []Stream{{Name: "a", Policy: policy}, {Name: "b", Policy: policy}}, Patterns: 1, Buffer: 64 << 10,
-		Log: slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler), Reaches: func(key []byte, stream int) bool { return int(key[0]-'a') == stream },
 	}
 	if adjust != nil {
 		adjust(&cfg)

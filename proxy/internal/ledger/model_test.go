@@ -324,6 +324,9 @@ func (m *model) checkLosses() {
 			most++
 		}
 	}
+	if !m.exact { // a coarse checkpoint lists leases past its frontier, where a cut shows only when they are read
+		most += int64(len(m.cutLeases))
+	}
 	if lost.Offsets > most {
 		m.Fatalf("%d offsets are reported lost, and Kafka has deleted %d that may be unfinished", lost.Offsets, most)
 	}
@@ -367,7 +370,7 @@ func (m *model) pull() {
 	}
 	if g, ok := m.takeBy(&p); ok {
 		m.check(&p, g)
-	} else if p.Key != nil && m.seeking && m.buffer.MaySeek() {
+	} else if p.Key != nil && m.seeking && m.route(p.Key) == p.stream && m.buffer.MaySeek() {
 		m.Streams[p.stream].Seek(p.Key)
 		m.effects()
 	}

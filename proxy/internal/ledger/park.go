@@ -121,8 +121,6 @@ func (o *Task) Found(m *batch.Match, load bool) {
 
 // Unmatched counts a parked task of the lane that the patterns no longer take.
 func (n *Lane) Unmatched(offset int64) {
-	if !n.Ahead() { // else a pull may have named a key that never matched
-		n.Stream.Ledger.effects.Losses.Unmatched++
-	}
+	n.Stream.Ledger.effects.Losses.Unmatched++
 	n.Pass(offset + 1)
 }
