@@ -35,7 +35,7 @@ func (e *Extent) First() int64 { return e.first }
 func pages(bytes int32) int64 { return (int64(bytes) + PageSize - 1) / PageSize * PageSize }
 
 func (a *Account) newExtent(t Task, owner any) *Extent {
-	a.charge(extentCost)
+	a.remember(extentCost)
 	a.store.Index += extentCost
 	return &Extent{Owner: owner, first: t.Offset(), stamp: t.Timestamp(), account: a}
 }
@@ -78,7 +78,7 @@ func (e *Extent) Read() {
 // Drop gives an extent up. That of a list goes only through the list.
 func (e *Extent) Drop() {
 	s := e.account.store
-	e.account.charge(-extentCost)
+	e.account.remember(-extentCost)
 	s.Index -= extentCost
 	s.OnDisk -= pages(e.bytes)
 	s.Writing -= int64(e.unwritten)

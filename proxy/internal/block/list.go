@@ -30,6 +30,8 @@ func (a *Account) Keep(r *batch.Record, hash uint64) Task {
 
 func (a *Account) charge(bytes int) { a.store.Budget.Add(a.stream, int64(bytes)) }
 
+func (a *Account) remember(bytes int) { a.store.Absent += int64(bytes) }
+
 // List is tasks in offset order, in three parts of which any may be empty:
 //
 //   - the loaded ones, in memory and ready to start;

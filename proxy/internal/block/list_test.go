@@ -85,8 +85,8 @@ func TestListsMatchPlainSlices(t *testing.T) {
 		for i := range lists {
 			lists[i].Cut(0, func(Task) {})
 		}
-		if store.Budget.Used() != 0 || store.Waste() != 0 || store.ParkedLists != 0 {
-			t.Fatalf("seed %d: the empty store counts %d bytes, %d of waste, %d parked lists", seed, store.Budget.Used(), store.Waste(), store.ParkedLists)
+		if store.Budget.Used()+store.Absent != 0 || store.Waste() != 0 || store.ParkedLists != 0 {
+			t.Fatalf("seed %d: the empty store counts %d bytes, %d of waste, %d parked lists", seed, store.Budget.Used()+store.Absent, store.Waste(), store.ParkedLists)
 		}
 	}
 }

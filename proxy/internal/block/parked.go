@@ -71,7 +71,7 @@ func (l *List) recount(tasks int64) {
 func (l *List) extend(s stretch) {
 	switch n := len(l.parked); {
 	case n == 0:
-		l.account.charge(parkedCost)
+		l.account.remember(parkedCost)
 		l.account.ParkedLists++
 		l.account.store.ParkedLists++
 	case s.from-l.parked[n-1].to < minGap, n == maxStretches, l.account.ParkedLists > gapLists:
@@ -79,16 +79,16 @@ func (l *List) extend(s stretch) {
 		return
 	}
 	l.parked = append(l.parked, s)
-	l.account.charge(spanCost)
+	l.account.remember(spanCost)
 }
 
 // keep replaces the stretches with some of them.
 func (l *List) keep(stretches []stretch) {
 	a := l.account
-	a.charge((len(stretches) - len(l.parked)) * spanCost)
+	a.remember((len(stretches) - len(l.parked)) * spanCost)
 	if len(stretches) == 0 && l.Parked() {
 		stretches, l.count, l.stamp = nil, 0, 0
-		a.charge(-parkedCost)
+		a.remember(-parkedCost)
 		a.store.ParkedLists--
 		if a.ParkedLists--; a.ParkedLists == 0 {
 			a.Parked, a.Estimated = 0, false // whatever error the count had gathered

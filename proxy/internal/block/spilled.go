@@ -49,7 +49,7 @@ func (l *List) Spill(offset int64, owner any, dropped func(Task)) {
 	a := l.account
 	if !l.Spilled() {
 		l.spilled = &spilled{}
-		a.charge(spilledCost)
+		a.remember(spilledCost)
 		a.store.SpilledLists++
 	}
 	s, size := l.spilled, int32(min(max(l.InMemory()/8, leastExtent), mostExtent))
@@ -124,7 +124,7 @@ func (l *List) dropSpilled(offset int64, dropped func(s stretch, tasks, timestam
 func (l *List) tidySpilled() {
 	if s := l.spilled; len(s.extents) == 0 && s.back.len == 0 {
 		l.spilled = nil
-		l.account.charge(-spilledCost)
+		l.account.remember(-spilledCost)
 		l.account.store.SpilledLists--
 	}
 }

@@ -22,7 +22,9 @@ type Store struct {
 
 	OnDisk  int64 // the pages of all extents, written or not, in bytes
 	Writing int64 // the bytes that are not written yet, and so still in memory
-	Index   int64 // the part of Budget that remembers extents
+	// Absent is the memory that remembers the tasks that are not in it, and Index the part for
+	// extents. It is not in Budget, where it could use up a stream's reserve and keep it from loading any.
+	Absent, Index int64
 	// The disk's owner takes these away: the extents that got tasks to write, and
 	// the Refs that no extent has any more.
 	Unwritten []*Extent

@@ -22,9 +22,12 @@ type Buffer struct {
 	store      *block.Store
 	partitions collection.Ring[*Partition]
 
-	spillLimit  int64                    // 0 while there is no spill to write to
-	hungry      collection.Ring[*cursor] // those that want something from the spill
-	newlyHungry bool
+	spillLimit int64 // 0 while there is no spill to write to
+	refusedAt  int64 // what the spill held when tasks last had to be parked for want of room in it
+	// By stream, the cursors that want something from the spill, in the order that they came to.
+	stalled, runningLow []collection.Ring[*cursor]
+	newlyHungry         bool
+	shedAgain           time.Time // no sooner does a stalled cursor cause a Shed
 
 	wait      wait
 	holdingUp int // the partitions where scanning on could bring a key its turn
@@ -54,8 +57,10 @@ type Partition struct {
 
 // New returns a buffer of limit bytes, with a book that has no ledgers yet.
 func New(cfg ledger.Config, limit int64) *Buffer {
-	b := &Buffer{rules: rulesFor(limit)}
+	b := &Buffer{rules: rulesFor(limit), refusedAt: block.None}
 	b.store = block.NewStore(len(cfg.Streams), b.blockSize(), b.reserve)
+	b.stalled = make([]collection.Ring[*cursor], len(cfg.Streams))
+	b.runningLow = make([]collection.Ring[*cursor], len(cfg.Streams))
 	b.Book = ledger.NewBook(cfg, b.store)
 	return b
 }
@@ -98,19 +103,25 @@ func (b *Buffer) SetLimit(bytes int64) {
 // dying tasks may be dropped from memory, and are not read again.
 func (b *Buffer) SetWriterStuck(stuck bool) {
 	b.WriterStuck = stuck
+	b.reviewAll()
+}
+
+func (b *Buffer) reviewAll() {
 	for p := range b.partitions.All() {
 		p.reviewAll()
 	}
 }
 
 // Used is the bytes in use.
-func (b *Buffer) Used() int64 { return b.store.Budget.Used() + b.store.Writing + cost(&b.Book.Usage) }
+func (b *Buffer) Used() int64 { return b.store.Budget.Used() + b.unbudgeted() }
+
+func (b *Buffer) unbudgeted() int64 { return b.store.Writing + b.store.Absent + cost(&b.Book.Usage) }
 
 func cost(u *ledger.Usage) int64 { return u.Lanes*laneCost + u.Tasks*taskCost + u.Text }
 
 // free is what a stream may still load if the buffer is to stay within limit.
 func (b *Buffer) free(s *ledger.Stream, limit int64) int64 {
-	return b.store.Budget.Room(s.Index, limit-b.store.Writing-cost(&b.Book.Usage))
+	return b.store.Budget.Room(s.Index, limit-b.unbudgeted())
 }
 
 // freeForLanes is what a stream may still take for bookkeeping.

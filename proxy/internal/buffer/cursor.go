@@ -19,7 +19,7 @@ type cursor struct {
 	served   int   // the read that last moved it
 	parkedAt int64 // the list's first offset when it was last cut short
 
-	stalled bool // as the spill's side last saw it
+	queue *collection.Ring[*cursor] // where it waits for the spill, or nil
 
 	behind, due, hungry collection.Link[*cursor]
 }

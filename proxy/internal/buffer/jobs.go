@@ -1,9 +1,10 @@
 package buffer
 
 import (
-	"slices"
+	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/block"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 )
 
 // Job is one extent for the disk. Its data is that of Ref, if there is one, followed by Pieces.
@@ -28,19 +29,14 @@ func (b *Buffer) WantsDisk() bool {
 // TakeJobs returns what the disk should do next, in order: free the unused Refs, then
 // do the jobs. Give them to Finish before taking more. With unserved, some tasks are
 // wanted and there is no room for them yet.
-func (b *Buffer) TakeJobs() (unused []any, jobs []Job, unserved bool) {
-	var reading int64
-	hungry, short := slices.Collect(b.hungry.All()), false
-	for _, stalled := range []bool{true, false} {
-		for _, c := range hungry {
-			if c.stalled == stalled && reading < diskBatch {
-				short = short || stalled && !b.mayLoad(c, 0)
-				jobs, reading = b.readAhead(c, jobs, reading)
-			}
+func (b *Buffer) TakeJobs(now time.Time) (unused []any, jobs []Job, unserved bool) {
+	var loads loads
+	short := b.serve(b.stalled, &loads)
+	unserved = b.serve(b.runningLow, &loads) || short
+	if jobs = loads.jobs; short && b.store.Writing == 0 && !now.Before(b.shedAgain) {
+		if b.Shed(); b.kept() > b.resumeAt {
+			b.shedAgain = now.Add(shedRest)
 		}
-	}
-	if short && b.store.Writing == 0 {
-		b.Shed()
 	}
 	b.newlyHungry = false
 	var writing int64
@@ -52,7 +48,7 @@ func (b *Buffer) TakeJobs() (unused []any, jobs []Job, unserved bool) {
 		}
 	}
 	unused, b.store.Unused = b.store.Unused, nil
-	return unused, jobs, b.hungry.Len() > 0
+	return unused, jobs, unserved
 }
 
 func begin(e *block.Extent, write bool) Job {
@@ -60,27 +56,50 @@ func begin(e *block.Extent, write bool) Job {
 	return Job{Ref: e.Ref, Pieces: e.Pieces, Write: write, extent: e}
 }
 
-// readAhead adds the jobs that load what a cursor lacks, as far as there is room.
-func (b *Buffer) readAhead(c *cursor, jobs []Job, reading int64) ([]Job, int64) {
-	hunger, o := b.hunger(c)
+// loads is the jobs that read from the spill, and the bytes that they bring.
+type loads struct {
+	jobs  []Job
+	bytes int64
+}
+
+// serve adds jobs for the cursors at the head of each queue. It reports whether one lacks room.
+func (b *Buffer) serve(queues []collection.Ring[*cursor], l *loads) (short bool) {
+	for i := range queues {
+		for c := range queues[i].All() {
+			if l.bytes >= diskBatch {
+				return short
+			}
+			if c.lane == nil && b.freeForLanes(c.stream) == 0 {
+				short = true
+			} else if !b.readAhead(c, l) {
+				short = true
+				break
+			}
+		}
+	}
+	return short
+}
+
+// readAhead adds the jobs that load what a cursor lacks, and reports whether there was room for any.
+func (b *Buffer) readAhead(c *cursor, l *loads) bool {
 	extents, lacks := c.list.Extents(), b.allowance()/lowParts-c.list.Bytes()
+	urgency, o := b.hunger(c)
 	if o != nil {
 		extents = []*block.Extent{o.Extent}
 	}
-	if hunger != notDue && len(extents) == 0 && (c.lane != nil || b.freeForLanes(c.stream) > 0) {
-		jobs = append(jobs, Job{back: c}) // it is in memory already
+	if len(extents) == 0 { // it is in memory already
+		l.jobs = append(l.jobs, Job{back: c})
 	}
 	for i, e := range extents {
-		if hunger == notDue || reading >= diskBatch || !b.mayLoad(c, reading) || i > 0 && (lacks <= 0 || c.lane == nil) {
+		if b.free(c.stream, b.limitFor(urgency)) <= l.bytes {
+			return i > 0
+		}
+		l.jobs, l.bytes = append(l.jobs, begin(e, false)), l.bytes+e.Bytes()
+		if lacks -= e.Bytes(); lacks <= 0 || c.lane == nil || l.bytes >= diskBatch {
 			break
 		}
-		jobs, reading, lacks = append(jobs, begin(e, false)), reading+e.Bytes(), lacks-e.Bytes()
 	}
-	return jobs, reading
-}
-
-func (b *Buffer) mayLoad(c *cursor, reading int64) bool {
-	return b.free(c.stream, b.limit) > reading && (c.lane != nil || b.freeForLanes(c.stream) > 0)
+	return true
 }
 
 // Finish takes in what the disk has done. The tasks of a job that failed are parked in Kafka.

@@ -56,7 +56,7 @@ func (p *Partition) needs() (needs []need) {
 // roomOf is what a read may load for a need.
 func (b *Buffer) roomOf(n need) int64 {
 	room := b.free(n.stream, b.limitFor(n.urgency))
-	if b.readsFillSpill() && (n.list.Spilled() || n.lane != nil || b.freeForLanes(n.stream) > 0) {
+	if b.readsFillSpill() && b.kept() < b.resumeAt && (n.list.Spilled() || n.lane != nil || b.freeForLanes(n.stream) > 0) {
 		return b.mostRead // Refill makes room as it goes
 	}
 	if n.lane == nil && !n.list.Spilled() {
@@ -75,7 +75,10 @@ func (p *Partition) BeginRead() (Read, bool) {
 	b := p.buffer
 	p.reviewAll()
 	needs := p.needs()
-	if slices.ContainsFunc(needs, func(n need) bool { return n.urgency == starved && b.roomOf(n) < b.limit-b.resumeAt }) {
+	short := func(n need) bool {
+		return (n.urgency == starved || b.readsFillSpill()) && b.roomOf(n) < b.limit-b.resumeAt
+	}
+	if slices.ContainsFunc(needs, short) {
 		b.Shed()
 		p.reviewAll()
 		needs = p.needs()

@@ -66,6 +66,9 @@ const (
 	// One in spillReserveParts of the spill is kept for tasks that lie before spilled
 	// ones. Parking those would throw the spilled ones away.
 	spillReserveParts = 16
+	// shedRest follows a Shed that freed too little for the spill's reads. Memory is then
+	// full of tasks that workers can take, and looking through all lanes again is no use.
+	shedRest = 100 * time.Millisecond
 	// diskBatch is about how many bytes are written or read between two looks at
 	// what is most urgent.
 	diskBatch = 1 << 20

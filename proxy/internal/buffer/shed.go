@@ -153,6 +153,9 @@ func (h holder) cut(size int64) {
 	if _, back := h.list.Back(); from < park || back > 0 {
 		c.move(func(list *block.List, _, dropped func(block.Task)) { list.Spill(from, c, dropped) })
 	}
+	if park != noTask {
+		b.refusedAt = b.store.OnDisk
+	}
 	if from != noTask {
 		c.parkedAt = h.list.Next()
 	}

@@ -4,12 +4,16 @@ import (
 	"slices"
 
 	"github.com/keyfan/keyfan/proxy/internal/block"
+	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
 )
 
 // SetSpillLimit says how many bytes the spill may hold. With 0 it takes nothing
 // more, and what it has is still read back.
-func (b *Buffer) SetSpillLimit(bytes int64) { b.spillLimit = bytes }
+func (b *Buffer) SetSpillLimit(bytes int64) {
+	b.spillLimit, b.refusedAt = bytes, block.None
+	b.reviewAll()
+}
 
 // Spilled is the bytes that the spill holds, or is about to.
 func (b *Buffer) Spilled() int64 { return b.store.OnDisk }
@@ -30,16 +34,30 @@ func fitting(room int64) int64   { return max((room-2*block.PageSize)/9*8, 0) }
 
 // readsFillSpill reports whether the spill has room for a catch-up read and for
 // what that pushes out of memory. While it has, everything parked is read, in one pass.
-func (b *Buffer) readsFillSpill() bool { return b.spillRoom() >= pagesFor(2*b.mostRead) }
+func (b *Buffer) readsFillSpill() bool {
+	return b.spillRoom() >= 2*pagesFor(b.mostRead) && b.store.OnDisk != b.refusedAt
+}
 
 // reviewHunger notes whether a cursor wants something from the spill.
 func (b *Buffer) reviewHunger(c *cursor) {
-	hunger, _ := b.hunger(c)
-	if hunger != notDue && !c.hungry.In() || hunger == starved && !c.stalled {
+	var queue *collection.Ring[*cursor]
+	switch hunger, _ := b.hunger(c); hunger {
+	case starved:
+		queue = &b.stalled[c.stream.Index]
+	case wanted:
+		queue = &b.runningLow[c.stream.Index]
+	case notDue:
+	}
+	if queue == c.queue {
+		return
+	}
+	if c.queue != nil {
+		c.queue.Set(&c.hungry, false)
+	}
+	if c.queue = queue; queue != nil {
+		queue.Set(&c.hungry, true)
 		b.newlyHungry = true
 	}
-	c.stalled = hunger == starved
-	b.hungry.Set(&c.hungry, hunger != notDue)
 }
 
 // hunger says how much a cursor needs the spill, and for which open task if it is not for its list.

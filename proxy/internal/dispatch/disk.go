@@ -108,7 +108,7 @@ func do(file Spill, j *buffer.Job) (err error) {
 func (d *Dispatcher) takeJobs() (unused []any, jobs []buffer.Job, unserved bool) {
 	now := d.lock()
 	defer d.unlock(now)
-	if unused, jobs, unserved = d.buffer.TakeJobs(); len(unused)+len(jobs) > 0 {
+	if unused, jobs, unserved = d.buffer.TakeJobs(now); len(unused)+len(jobs) > 0 {
 		d.disk.busySince = now
 	} else {
 		d.announceProgress() // what was to be written may have been dropped
@@ -146,6 +146,7 @@ func (d *Dispatcher) watchDisk(now time.Time) {
 	case !k.restUntil.IsZero() && now.After(k.restUntil):
 		k.restUntil = time.Time{}
 		d.buffer.SetSpillLimit(k.file.Limit())
+		d.recheck()
 	}
 }
 

@@ -27,7 +27,7 @@ func (w *world) free(ref any) []byte {
 
 func (w *world) takeJobs() {
 	w.effects()
-	unused, jobs, _ := w.buffer.TakeJobs()
+	unused, jobs, _ := w.buffer.TakeJobs(w.now)
 	for _, ref := range unused {
 		w.free(ref)
 	}

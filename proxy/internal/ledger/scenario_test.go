@@ -59,7 +59,7 @@ func (w *world) handOver() {
 
 // drain acks up to n tasks of a stream, one at a time, and returns their offsets.
 func (w *world) drain(stream, n int) (offsets []int64) {
-	for w.pump(); len(offsets) < n; w.catchUp(500) {
+	for w.pump(); len(offsets) < n; w.catchUp(w.fetch) {
 		id, ok := w.take(stream)
 		if !ok {
 			w.pump()

@@ -16,7 +16,7 @@ func (w *world) work(tasks int, finished map[int64]bool) {
 		if w.runDisk(); len(running) < 16 && len(finished)+len(running) < goal {
 			id, ok := w.take(0)
 			if !ok {
-				w.catchUp(500)
+				w.catchUp(w.fetch)
 				if w.WantsScan() {
 					w.scan(100, true)
 				}
@@ -97,7 +97,7 @@ func TestManyKeysInBackoffAreReadOnceWithASpill(t *testing.T) {
 func TestAFullSpillLetsOtherKeysPassAndIsRefilled(t *testing.T) {
 	const flood = 20_000
 	w := newWorld(t, 256<<10, usual)
-	w.spill = 2 << 20
+	w.spill, w.fetch = 2<<20, 64 // the reader fetches about what the read has room for
 	w.restart()
 	for range flood {
 		w.produce("flood", 1000)

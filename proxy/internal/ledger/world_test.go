@@ -26,6 +26,7 @@ type world struct {
 	start  int64 // retention has deleted everything below
 	end    int64
 	limit  int64
+	fetch  int // records in one read
 	buffer *buffer.Buffer
 	*buffer.Partition
 	*ledger.Ledger
@@ -49,7 +50,7 @@ var usual = ledger.Policy{Lease: time.Minute, Backoff: time.Second, MaxBackoff: 
 
 func newWorld(t testing.TB, limit int64, streams ...ledger.Policy) *world {
 	w := &world{
-		TB: t, limit: limit, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096, cut: math.MaxInt64,
+		TB: t, limit: limit, fetch: 500, now: time.Unix(1_800_000_000, 0), metadataLimit: 4096, cut: math.MaxInt64,
 		cfg:   ledger.Config{Streams: streams, Patterns: 1, Rand: rand.New(rand.NewPCG(1, 2))},
 		route: func([]byte) int { return 0 },
 	}
@@ -194,7 +195,7 @@ func (w *world) refill(c batch.Chunk) bool {
 
 // pump reads all that a sidecar with a waiting pull would.
 func (w *world) pump() {
-	for w.catchUp(500); w.Frontier < w.end && w.WantsScan(); w.catchUp(500) {
+	for w.catchUp(w.fetch); w.Frontier < w.end && w.WantsScan(); w.catchUp(w.fetch) {
 		w.scan(500, true)
 	}
 }
