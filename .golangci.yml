@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: github.com/keyfan/keyfan/test, desc: only tests import test support}
         pure:
-          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,collection,ledger,report}/**", "!$test"]
+          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,collection,ledger,placement,report}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/keyfan/keyfan/proxy/internal/block
@@ -61,6 +61,7 @@ linters:
             - github.com/keyfan/keyfan/proxy/internal/ledger
             - github.com/keyfan/keyfan/proxy/internal/work$
             - github.com/keyfan/keyfan/internal/kafka/batch$
+            - github.com/keyfan/keyfan/internal/kafka/partitioner
             - github.com/keyfan/keyfan/internal/status
             - github.com/keyfan/keyfan/internal/text
             - github.com/keyfan/keyfan/internal/unfinished

@@ -13,6 +13,7 @@ const (
 	Scan    Read = iota // new records
 	Catchup             // records of parked lanes, read again
 	Pointer             // the one record that a redriven pointer names; it shares Catchup's half of the rate
+	Spot                // a sample of a partition that is not scanned; it shares that half too
 
 	kindsOfRead = iota
 )

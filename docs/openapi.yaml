@@ -395,6 +395,7 @@ components:
         records_scanned: {type: integer, format: int64}
         scan_bytes: {type: integer, format: int64}
         catchup_bytes: {type: integer, format: int64}
+        spot_bytes: {type: integer, format: int64, description: Fetched to check --partitioner.}
         offsets_lost: {type: integer, format: int64}
         tasks_unmatched: {type: integer, format: int64}
         rebalances: {type: integer, format: int64}
@@ -439,6 +440,10 @@ components:
         end: {type: integer, format: int64, description: "The last stable offset, exclusive."}
         replay: {type: integer, format: int64, description: Finished tasks that a restart would repeat.}
         stopped: {type: string, description: Why the partition cannot be read.}
+        placement:
+          type: string
+          description: Only with --partitioner. `unread`, or why the partition is read.
+          enum: [home, unread, backlog, unproven, misplaced, resized, unsampled]
     Broker:
       type: object
       required: [id, throttle_seconds, paced_seconds, rate_bytes]

@@ -29,8 +29,8 @@ type Config struct {
 	TLS  TLS
 	SASL SASL
 
-	// Topic is the shared topic. The group downloads all of it, whatever its
-	// keys, and never writes to it. It is required.
+	// Topic is the shared topic. Without Partitioner the group downloads all of
+	// it, whatever its keys. It never writes to it. It is required.
 	Topic string
 	// Group is the consumer group. Its members must be keyfan sidecars with
 	// the same patterns. It is required.
@@ -112,6 +112,16 @@ type Config struct {
 	// then reads from a replica in that rack, where the brokers offer one, and a
 	// new record may arrive a little later. By default it reads from the leaders.
 	Rack string
+	// Partitioner is how producers place keys: murmur2 or java, crc32 or
+	// librdkafka, fnv1a or sarama. The group then scans only the partitions that
+	// can hold its keys, which must all be exact, and samples the others to check
+	// that. By default it scans all, as it does with Until.
+	Partitioner string
+	// PartitionerTrail is how far the commit of such an unread partition stays
+	// behind its samples, by default 10m, and from 1s to 24h. A misplaced task is
+	// safe if any misplaced record is noticed within this time. Kafka counts the
+	// trail as lag, and must keep records for well over twice as long.
+	PartitionerTrail time.Duration
 	// SessionTimeout is how long the partitions of a crashed member wait for a
 	// new owner, by default 20s. Brokers accept 6s to 30m unless set otherwise.
 	// A lease survives a crash if what is left of it outlasts this and a restart.
@@ -193,17 +203,18 @@ type Until struct {
 func DefaultConfig() Config {
 	host, _ := os.Hostname() // a machine without a name is no reason to fail
 	return Config{
-		Brokers:        []string{"localhost:9092"},
-		Limits:         Limits{Lease: time.Minute, Backoff: time.Second, MaxBackoff: 5 * time.Minute, Concurrency: 1, MaxAttempts: 10},
-		Socket:         control.DefaultSocket(),
-		SocketMode:     0o660,
-		Admin:          "127.0.0.1:9467",
-		PeerListen:     "auto",
-		Name:           cmp.Or(host, "keyfan"),
-		Buffer:         64 << 20,
-		Spill:          4 << 30,
-		SessionTimeout: 20 * time.Second,
-		DrainTimeout:   10 * time.Second,
+		Brokers:          []string{"localhost:9092"},
+		Limits:           Limits{Lease: time.Minute, Backoff: time.Second, MaxBackoff: 5 * time.Minute, Concurrency: 1, MaxAttempts: 10},
+		Socket:           control.DefaultSocket(),
+		SocketMode:       0o660,
+		Admin:            "127.0.0.1:9467",
+		PeerListen:       "auto",
+		Name:             cmp.Or(host, "keyfan"),
+		Buffer:           64 << 20,
+		Spill:            4 << 30,
+		PartitionerTrail: 10 * time.Minute,
+		SessionTimeout:   20 * time.Second,
+		DrainTimeout:     10 * time.Second,
 	}
 }
 

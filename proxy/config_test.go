@@ -70,6 +70,33 @@ func TestValidateNamesTheProblem(t *testing.T) {
 	}
 }
 
+func TestAPartitionerNeedsExactKeys(t *testing.T) {
+	config := func(keys ...string) Config {
+		c := leastConfig()
+		c.Partitioner, c.Exclude = "java", []filter.Pattern{{Text: "re:z+"}}
+		for _, key := range keys {
+			c.Keys = append(c.Keys, filter.Pattern{Text: key})
+		}
+		return c
+	}
+	if rules, err := config("a", "hex:00ff").placement(); err != nil || fmt.Sprintf("%x", rules.Keys) != "[61 00ff]" {
+		t.Errorf("got %x, %v", rules.Keys, err)
+	}
+	unknown, short := config("a"), config("a")
+	unknown.Partitioner, short.PartitionerTrail = "sticky", time.Millisecond
+	for want, c := range map[string]Config{
+		`stream "default" has no keys`:    config(),
+		`pattern "b.*" of stream`:         config("a", "b.*"),
+		`pattern "re:a" of stream`:        config("re:a"),
+		`partitioner "sticky" is unknown`: unknown,
+		"partitioner-trail is 1ms":        short,
+	} {
+		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("got %v, want one problem with %q", err, want)
+		}
+	}
+}
+
 func TestValidateTakesTheLimitsThemselves(t *testing.T) {
 	c := leastConfig()
 	c.Buffer, c.Lease, c.SessionTimeout, c.Listen, c.MaxRun = 1<<20, 100*time.Millisecond, time.Second, "[::1]:0", time.Hour

@@ -46,6 +46,10 @@ func (c Config) Validate() error {
 	c.checkRange(&p)
 	c.checkAddresses(&p)
 	c.checkSocket(&p)
+	if c.Partitioner != "" {
+		_, err := c.placement()
+		p.add(err)
+	}
 	p.when(c.Buffer < minBuffer, "buffer is %s, below the least of 1MiB: give a unit, as in 64MiB", humanize.IBytes(uint64(max(c.Buffer, 0))))
 	p.when(c.Spill != 0 && c.Spill < minSpill, "spill is %s, below the least of 1MiB: give a unit, as in 4GiB, or off", humanize.IBytes(uint64(max(c.Spill, 0))))
 	p.when(c.FetchRate != 0 && c.FetchRate < minFetchRate, "fetch-rate is %d bytes a second, below the least of 1kB/s: give a unit, as in 5MB/s", c.FetchRate)

@@ -26,20 +26,22 @@ type owning struct {
 	committer  *commit.Committer
 	dying      *dying.Mover
 	replay     *until.Replay
+	placing    placing
 }
 
 // openOwning starts those parts. It needs the dispatcher and the pattern watch.
 func (s *sidecar) openOwning(keys *filter.Filter) {
 	cfg, stale := s.cfg, make(chan struct{}, 1)
+	s.placing = s.openPlacing(keys.Fingerprint())
 	s.reader = reader.New(s.life, reader.Config{
 		Fetcher: s.fetcher, Control: s.control, Group: cfg.Group, Filter: keys, FetchRate: cfg.FetchRate, Rack: cfg.Rack,
 		Resolve: func(ctx context.Context, send wire.FetchFunc, pointer deadletter.Letter) (deadletter.Letter, error) {
 			return deadletter.Resolve(ctx, s.fetcher.Through(send), pointer)
 		},
-		WaitRoom: s.dispatcher.WaitRoom, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble, Log: cfg.Logger,
+		WaitRoom: s.dispatcher.WaitRoom, Check: s.placing.check, Stale: stale, Sample: s.patterns.sample, Trouble: s.trouble, Log: cfg.Logger,
 	})
 	s.committer = commit.New(commit.Config{
-		Checkpoints: s.dispatcher, Trouble: s.trouble, Log: cfg.Logger,
+		Checkpoints: s.placing.checkpoints(s.dispatcher), Trouble: s.trouble, Log: cfg.Logger,
 		Send: func(ctx context.Context, commits []wire.Commit) []error { return s.member.Load().Commit(ctx, commits) },
 	})
 	s.dying = dying.New(dying.Config{
@@ -55,13 +57,13 @@ func (s *sidecar) openOwning(keys *filter.Filter) {
 	s.partitions = custody.New(custody.Config{
 		Kafka: s.control, Group: cfg.Group, Topic: cfg.Topic, Patterns: keys.Fingerprint(),
 		Open: func(src feed.Source, c *checkpoint.Checkpoint, committed int64) custody.Partition {
-			return s.dispatcher.Open(src, c, committed)
+			return s.placing.open(src, c, s.dispatcher.Open(src, c, committed))
 		},
 		Reader: s.reader, Committer: s.committer, Stops: s.replay,
 		RefreshOverrides: overrides.Refresh, AwaitDeadLetters: s.dying.AwaitWrite, Stale: stale, Log: cfg.Logger,
 	})
 	topics := topicwatch.Config{
-		Kafka: s.control, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Follower: s.partitions,
+		Kafka: s.control, Topic: cfg.Topic, DeadLetterTopic: cfg.DeadLetterTopic, Follower: s.placing.follower(s.partitions),
 		Stale: stale, Trouble: s.trouble, Log: cfg.Logger,
 	}
 	if cfg.Until != (Until{}) {
@@ -72,6 +74,7 @@ func (s *sidecar) openOwning(keys *filter.Filter) {
 	s.spawn(func(ctx context.Context) { s.replay.Run(ctx, s.partitions.Done) })
 	s.spawn(s.committer.Run)
 	s.spawn(overrides.Run)
+	s.spawn(s.placing.run)
 	if cfg.DeadLetterTopic != "" {
 		s.spawn(s.dying.Run)
 	}

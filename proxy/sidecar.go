@@ -133,7 +133,7 @@ func (s *sidecar) join(ctx context.Context) error {
 	member := group.New(group.Config{
 		Client: s.control, Group: s.cfg.Group, Topic: s.cfg.Topic, DeadLetterTopic: s.cfg.DeadLetterTopic,
 		SessionTimeout: s.cfg.SessionTimeout, Self: self, Handler: s.partitions, Changed: s.relay.SetView,
-		FreshUntil: s.dispatcher.SetFreshUntil, Trouble: s.trouble, Log: s.cfg.Logger,
+		Busy: s.placing.busy, FreshUntil: s.dispatcher.SetFreshUntil, Trouble: s.trouble, Log: s.cfg.Logger,
 	})
 	s.mu.Lock()
 	member.SetDraining(s.draining)
@@ -159,7 +159,9 @@ func (s *sidecar) describe(m *status.Member) {
 	}
 	m.Problems = append(m.Problems, s.trouble.List()...)
 	read := s.reader.Stats()
-	m.RecordsScanned, m.ScanBytes, m.CatchupBytes, m.Brokers = read.RecordsScanned, read.ScanBytes, read.CatchUpBytes, read.Brokers
+	m.RecordsScanned, m.Brokers = read.RecordsScanned, read.Brokers
+	m.ScanBytes, m.CatchupBytes, m.SpotBytes = read.ScanBytes, read.CatchUpBytes, read.SpotBytes
+	s.placing.describe(m.Partitions)
 	m.CommitFailures, m.DeadLetterFailures = s.committer.Failures(), s.dying.Failures()
 	m.Unseen, m.Patterns = s.patterns.report()
 }

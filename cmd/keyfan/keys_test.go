@@ -77,3 +77,22 @@ func TestKeysNamesThePartitioner(t *testing.T) {
 		operator{T: t, flags: []string{"--brokers", strings.Join(k.Brokers, ","), "--topic", topic}}.run(0, "keys", want)
 	}
 }
+
+func TestKeysGivesTheFlagAndTheSaving(t *testing.T) {
+	t.Parallel()
+	k := kafkatest.Shared(t)
+	topic := k.Topic(t, 12)
+	o := operator{T: t, flags: []string{"--brokers", strings.Join(k.Brokers, ","), "--topic", topic}}
+	record := func(key string, size int) *kgo.Record {
+		return &kgo.Record{Topic: topic, Key: []byte(key), Value: make([]byte, size-len(key)), Partition: int32(crc32.ChecksumIEEE([]byte(key)) % 12)}
+	}
+	k.Produce(t, record("small", 100), record("medium", 300), record("large", 600))
+	o.run(0, "keys", "--partitioner crc32", "SAVES", " 89%\n", " 69%\n", " 39%\n")
+	o.run(0, "keys --json", `"partitioner_flag": "crc32"`, `"saving": 0.891`)
+
+	stray := record("small", 100)
+	stray.Partition = (stray.Partition + 1) % 12
+	k.Produce(t, stray)
+	o.run(0, "keys", "none fits", "!--partitioner", "!SAVES")
+	o.run(0, "keys --json", "!partitioner_flag", "!saving")
+}

@@ -16,8 +16,8 @@ const (
 // InGroup reports whether the member has joined, whether or not a rebalance is under way.
 func (m *Member) InGroup() bool { return m.State == Joined || m.State == Rebalancing }
 
-// Reads is how many times the member has read the log since it started: all the
-// bytes fetched, over those of the scan. It is 0 before the first scan.
+// Reads is how many times the member has read the log since it started: the bytes
+// of the scan and of catch-up reads, over the first. It is 0 before the first scan.
 func (m *Member) Reads() float64 {
 	if m.ScanBytes == 0 {
 		return 0
@@ -59,6 +59,7 @@ type Member struct {
 	RecordsScanned int64 `json:"records_scanned"`
 	ScanBytes      int64 `json:"scan_bytes"`
 	CatchupBytes   int64 `json:"catchup_bytes"`
+	SpotBytes      int64 `json:"spot_bytes"`
 	OffsetsLost    int64 `json:"offsets_lost"`
 	// TasksUnmatched counts unfinished tasks that changed patterns no longer take.
 	TasksUnmatched     int64 `json:"tasks_unmatched"`
@@ -125,6 +126,8 @@ type Partition struct {
 	Replay int64 `json:"replay"`
 	// Stopped is why the partition cannot be read, such as a corrupt batch.
 	Stopped string `json:"stopped,omitempty"`
+	// Placement is one of the Placement constants, or empty without --partitioner.
+	Placement string `json:"placement,omitempty"`
 }
 
 // Broker is what a member reads from one broker, and how its quotas bear on that.

@@ -90,6 +90,13 @@ spec:
           labels: {{ $warning }}
           annotations:
             summary: {{ "{{ $labels.group }} keeps reading the log again, at {{ $value | humanize }}B a second. `keyfan status` says why." | quote }}
+        - alert: KeyfanPartitionerWrong
+          expr: >-
+            sum by (group) (keyfan_fallback_partitions{reason="misplaced"} {{ $here }}) > 0
+          for: 15m
+          labels: {{ $warning }}
+          annotations:
+            summary: {{ "{{ $labels.group }} reads every partition, because a record did not fit its --partitioner. `keyfan keys` says which fits." | quote }}
         - alert: KeyfanPatternUnmatched
           expr: >-
             max by (group, stream) (keyfan_pattern_unmatched {{ $here }}) > 0

@@ -110,7 +110,7 @@ func TestEverySourceSetsEverySetting(t *testing.T) {
 		"lease": "5m", "max-run": "3h", "concurrency": "4", "max-attempts": "3", "backoff": "2s", "max-backoff": "1m", "rate": "500/s", "key-rate": "30/m",
 		"max-in-flight": "200", "socket": "/run/k.sock", "socket-mode": "0666", "socket-group": "007", "listen": ":1", "token-file": "/token", "admin": "off",
 		"expose-keys": "yes", "peer-listen": ":2", "peer-advertise": "pod:2", "name": "pod", "buffer": "1.048576e+06", "fetch-rate": "5MB/s", "rack": "eu-west-1a",
-		"spill": "2 GiB", "spill-dir": "/scratch",
+		"spill": "2 GiB", "spill-dir": "/scratch", "partitioner": "java", "partitioner-trail": "1h",
 		"session-timeout": "45", "drain-timeout": "0", "log-level": "WARN", "log-format": "JSON", "client-id": "c-{pod}", "tls": "true", "tls-ca-file": "/ca",
 		"tls-cert-file": "/cert", "tls-key-file": "/key", "sasl-mechanism": "oauthbearer", "sasl-token-url": "https://login.invalid/token",
 		"sasl-client-id": "id", "sasl-client-secret-file": "/secret", "sasl-scopes": "read,write",
@@ -120,7 +120,7 @@ func TestEverySourceSetsEverySetting(t *testing.T) {
 		Keys: []filter.Pattern{{Text: "a"}, {Text: "b"}}, Exclude: []filter.Pattern{{Text: "c"}},
 		Limits: proxy.Limits{Lease: 5 * time.Minute, MaxRun: 3 * time.Hour, Concurrency: 4, MaxAttempts: 3, Backoff: 2 * time.Second, MaxBackoff: time.Minute, Rate: 500, KeyRate: 0.5, MaxInFlight: 200},
 		Socket: "/run/k.sock", SocketMode: 0o666, SocketGroup: "007", Listen: ":1", TokenFile: "/token", ExposeKeys: true, PeerListen: ":2", PeerAdvertise: "pod:2", Name: "pod",
-		Spill: 2 << 30, SpillDir: "/scratch",
+		Spill: 2 << 30, SpillDir: "/scratch", Partitioner: "java", PartitionerTrail: time.Hour,
 		Buffer: 1 << 20, FetchRate: 5e6, Rack: "eu-west-1a", SessionTimeout: 45 * time.Second, ClientID: "c-{pod}", TLS: proxy.TLS{Enabled: true, CAFile: "/ca", CertFile: "/cert", KeyFile: "/key"},
 		SASL: proxy.SASL{Mechanism: "oauthbearer", TokenURL: "https://login.invalid/token", ClientID: "id", ClientSecretFile: "/secret", Scopes: []string{"read", "write"}},
 	}}

@@ -100,6 +100,8 @@ var serveSettings = []*setting{
 	{name: "spill-dir", scope: serve, usage: "`folder` of the spill's file (default /var/tmp, where that is a writable disk)", set: path(func(s *Settings) *string { return &s.SpillDir })},
 	{name: "fetch-rate", scope: serve, shown: "learned", usage: "highest `rate` of reading from each broker, such as 5MB/s", set: to(func(s *Settings) *int64 { return &s.FetchRate }, orNone(parseByteRate))},
 	{name: "rack", scope: serve, usage: "this pod's `rack` or zone, to read from a replica there where the brokers offer one", set: to(func(s *Settings) *string { return &s.Rack }, plain)},
+	{name: "partitioner", scope: serve, shown: "none", usage: "`name` of the producers' partitioner, to read only the partitions that can hold exact keys: murmur2 (java), crc32 (librdkafka) or fnv1a (sarama)", set: to(func(s *Settings) *string { return &s.Partitioner }, orNone(plain))},
+	{name: "partitioner-trail", scope: serve, shown: "10m", usage: "`duration` for which a partition that --partitioner leaves unread can still be read after all", set: to(func(s *Settings) *time.Duration { return &s.PartitionerTrail }, text.ParseDuration)},
 	{name: "session-timeout", scope: serve, shown: "20s", usage: "`duration` after which a silent member loses its partitions", set: to(func(s *Settings) *time.Duration { return &s.SessionTimeout }, text.ParseDuration)},
 	{name: "drain-timeout", scope: serve, shown: "10s", usage: "`duration` for which a stop waits for open leases", set: to(func(s *Settings) *time.Duration { return &s.DrainTimeout }, text.ParseDuration)},
 	{name: "log-level", scope: Log, shown: "info", usage: "lowest `level` to log: debug, info, warn or error", set: to(func(s *Settings) *slog.Level { return &s.LogLevel }, parseLevel)},

@@ -25,7 +25,7 @@ func (v *View) Render(worst []unfinished.Key) string {
 	}
 	sections := []string{
 		text.Safe(title) + "\n", v.problems(), v.streamTable(), v.flowTable(),
-		keyTable(worst), v.overrideTable(), v.brokerTable(), v.rereadTable(), v.memberTable(),
+		keyTable(worst), v.overrideTable(), v.brokerTable(), v.rereadTable(), v.placementTable(), v.memberTable(),
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
@@ -183,7 +183,10 @@ func (v *View) memberTable() string {
 		var unread int64
 		for _, p := range m.Partitions {
 			if p.Topic == v.group.Topic {
-				owned, unread = append(owned, p.Partition), unread+max(p.End-p.Position, 0)
+				owned = append(owned, p.Partition)
+			}
+			if p.Topic == v.group.Topic && p.Placement != status.PlacementUnread {
+				unread += max(p.End-p.Position, 0)
 			}
 		}
 		spill, reads := "off", "-"

@@ -44,7 +44,7 @@ func (v *View) Observe(now time.Time, group status.Group) {
 		return float64(sum) / seconds
 	}
 	v.scanned = rate(func(m status.Member) int64 { return m.RecordsScanned })
-	v.read = rate(func(m status.Member) int64 { return m.ScanBytes + m.CatchupBytes })
+	v.read = rate(func(m status.Member) int64 { return m.ScanBytes + m.CatchupBytes + m.SpotBytes })
 	streams := map[string]*history{}
 	for _, s := range group.Streams {
 		h := v.streams[s.Name]

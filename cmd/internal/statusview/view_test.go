@@ -66,6 +66,25 @@ func TestParkedTasksComeWithTheirCause(t *testing.T) {
 	}
 }
 
+func TestEveryPlacementComesWithItsReason(t *testing.T) {
+	render := func(placement string) string {
+		member := func(index int32) status.Member {
+			return status.Member{Partitions: []status.Partition{{Partition: index, End: 777, Placement: placement}}}
+		}
+		var v View
+		v.Observe(noon, status.Group{Members: []status.Member{member(4), member(3)}})
+		return strings.Join(strings.Fields(v.Render(nil)), " ")
+	}
+	for _, placement := range append([]string{status.PlacementHome}, status.Fallbacks...) {
+		if got := render(placement); !strings.Contains(got, "WHY 3-4 yes ") || !strings.Contains(got, "777") {
+			t.Errorf("%s gives %s", placement, got)
+		}
+	}
+	if got := render(status.PlacementUnread); !strings.Contains(got, "3-4 no none of") || strings.Contains(got, "777") {
+		t.Errorf("the trail of an unread partition is no backlog: %s", got)
+	}
+}
+
 func TestMembersThatComeAndGoMakeNoSpike(t *testing.T) {
 	member := func(id string, acked int64) status.Member {
 		return status.Member{ID: id, Streams: []status.Stream{{Name: "s", Outcomes: status.Outcomes{Acked: acked}}}}

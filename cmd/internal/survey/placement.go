@@ -1,6 +1,9 @@
 package survey
 
-import "github.com/segmentio/kafka-go"
+import "github.com/keyfan/keyfan/internal/kafka/partitioner"
+
+// spotShare is about how much a group fetches of the partitions that it leaves unread.
+const spotShare = 0.01
 
 // Fit says how well a producer's default partitioner explains where the keys are.
 type Fit struct {
@@ -13,25 +16,21 @@ type Fit struct {
 
 // placement tries each partitioner on each pair of key and partition.
 type placement struct {
-	partitions []int
+	partitions int
 	candidates []candidate
 	pairs      int
 }
 
 type candidate struct {
-	name, hash string
-	balancer   kafka.Balancer
-	fits       int
+	kind   partitioner.Kind
+	layout partitioner.Layout
+	fits   int
 }
 
 func newPlacement(partitions int) placement {
-	p := placement{candidates: []candidate{
-		{name: "java", hash: "murmur2", balancer: kafka.Murmur2Balancer{}},
-		{name: "librdkafka", hash: "CRC-32", balancer: kafka.CRC32Balancer{}},
-		{name: "sarama", hash: "FNV-1a", balancer: &kafka.Hash{}},
-	}}
-	for i := range partitions {
-		p.partitions = append(p.partitions, i)
+	p := placement{partitions: partitions}
+	for _, kind := range partitioner.Kinds {
+		p.candidates = append(p.candidates, candidate{kind: kind, layout: kind.On(partitions)})
 	}
 	return p
 }
@@ -42,7 +41,7 @@ func (p *placement) add(key []byte, partition int32) {
 	}
 	p.pairs++
 	for i := range p.candidates {
-		if c := &p.candidates[i]; c.balancer.Balance(kafka.Message{Key: key}, p.partitions...) == int(partition) {
+		if c := &p.candidates[i]; c.layout.Place(key) == partition {
 			c.fits++
 		}
 	}
@@ -51,10 +50,28 @@ func (p *placement) add(key []byte, partition int32) {
 // fits is empty where there is nothing to go by.
 func (p *placement) fits() []Fit {
 	fits := []Fit{}
-	if p.pairs > 0 && len(p.partitions) > 1 {
+	if p.pairs > 0 && p.partitions > 1 {
 		for _, c := range p.candidates {
-			fits = append(fits, Fit{c.name, c.hash, float64(c.fits) / float64(p.pairs)})
+			fits = append(fits, Fit{c.kind.Client(), c.kind.Hash(), float64(c.fits) / float64(p.pairs)})
 		}
 	}
 	return fits
+}
+
+// flag is the value for --partitioner, or "" unless exactly one fits every key.
+func (p *placement) flag() (name string) {
+	for _, c := range p.candidates {
+		if c.fits == p.pairs {
+			if name != "" {
+				return ""
+			}
+			name = c.kind.String()
+		}
+	}
+	return name
+}
+
+// saving is the share of a topic's bytes that a group saves by reading one partition.
+func saving(partition, topic Totals) float64 {
+	return (1 - spotShare) * (1 - float64(partition.Bytes)/float64(topic.Bytes))
 }

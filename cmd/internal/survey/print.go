@@ -37,6 +37,9 @@ func (r Report) Print(w io.Writer, topic string) error {
 	r.printKeys(out)
 	r.printPartitions(out)
 	fmt.Fprintf(out, "\nPartitioner: %s.\n", r.verdict())
+	if r.Flag != "" {
+		fmt.Fprintf(out, "With --partitioner %s, a group of exact keys reads only their partitions. SAVES is what a group of that one key would not fetch.\n", r.Flag)
+	}
 	if r.Approximate {
 		fmt.Fprintf(out, "There are too many keys to count each: one may have up to %s more than is shown.\n", count(r.Undercount, "record"))
 	}
@@ -44,14 +47,25 @@ func (r Report) Print(w io.Writer, topic string) error {
 }
 
 func (r Report) printKeys(out io.Writer) {
-	fmt.Fprintln(out, "\nKEY\tRECORDS\t\tBYTES\t\tPARTITIONS")
+	// saves is a cell of the column that only a report with a flag has.
+	saves := func(cell string) string {
+		if r.Flag == "" {
+			return ""
+		}
+		return "\t" + cell
+	}
+	fmt.Fprintf(out, "\nKEY\tRECORDS\t\tBYTES\t\tPARTITIONS%s\n", saves("SAVES"))
 	others := r.Totals
 	for _, k := range r.Keys {
 		var partitions []string
 		for _, p := range k.Partitions[:min(len(k.Partitions), shownPartitions)] {
 			partitions = append(partitions, strconv.Itoa(int(p)))
 		}
-		fmt.Fprintf(out, "%s\t%s\t%s\n", shortKey(k.Key), r.shares(k.Totals), list(partitions, len(k.Partitions)))
+		saved := "-"
+		if k.Saving != nil {
+			saved = fmt.Sprintf("%.0f%%", math.Floor(100**k.Saving))
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s%s\n", shortKey(k.Key), r.shares(k.Totals), list(partitions, len(k.Partitions)), saves(saved))
 		others.Records, others.Bytes = others.Records-k.Records, others.Bytes-k.Bytes
 	}
 	if others.Records > 0 {

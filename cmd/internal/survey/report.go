@@ -34,6 +34,8 @@ type Report struct {
 	Keys         []Key       `json:"keys"` // the largest first
 	Partitions   []Partition `json:"partitions"`
 	Partitioners []Fit       `json:"partitioners"`
+	// Flag is the value for --partitioner, if exactly one fits every key.
+	Flag string `json:"partitioner_flag,omitempty"`
 }
 
 // Key is one key's part of a topic.
@@ -41,11 +43,17 @@ type Key struct {
 	Key []byte // nil for the records without one
 	Totals
 	Partitions []int32
+	// Saving is the share of the topic's bytes that a group of only this key would
+	// not fetch with Report.Flag. It is nil without that, and for no or an empty key.
+	Saving *float64
 }
 
 // MarshalJSON spells the key as the worker API does.
 func (k Key) MarshalJSON() ([]byte, error) {
 	out := map[string]any{"records": k.Records, "bytes": k.Bytes, "partitions": k.Partitions}
+	if k.Saving != nil {
+		out["saving"] = *k.Saving
+	}
 	switch {
 	case k.Key == nil:
 		out["key"] = nil
@@ -70,7 +78,7 @@ func (c *Counter) Report(by Order, top int) Report {
 	const largest = 4
 	r := Report{
 		Totals: c.total, DistinctKeys: len(c.keys), Keys: []Key{},
-		Approximate: c.undercount > 0, Undercount: c.undercount, Partitioners: c.placement.fits(),
+		Approximate: c.undercount > 0, Undercount: c.undercount, Partitioners: c.placement.fits(), Flag: c.placement.flag(),
 	}
 	if r.Approximate {
 		r.DistinctKeys = max(r.DistinctKeys, c.distinct.count())
@@ -84,7 +92,11 @@ func (c *Counter) Report(by Order, top int) Report {
 			key = []byte(t.key)
 		}
 		if top == 0 || len(r.Keys) < top {
-			r.Keys = append(r.Keys, Key{key, t.Totals, t.partitions})
+			listed := Key{Key: key, Totals: t.Totals, Partitions: t.partitions}
+			if r.Flag != "" && len(key) > 0 {
+				listed.Saving = new(saving(c.partitions[t.partitions[0]], c.total))
+			}
+			r.Keys = append(r.Keys, listed)
 		}
 		for _, i := range t.partitions {
 			p := &r.Partitions[i]

@@ -97,6 +97,10 @@ func sizeOf(data []byte) (int, error) {
 	return epochAt + length, nil
 }
 
+// First returns the first offset of the batch that begins data. Whole must have
+// found something in data.
+func First(data []byte) int64 { return encoded(data).base() }
+
 // Whole measures one partition's bytes of a fetch reply from the batch headers
 // alone. It returns the offset after the last whole batch (-1 if there is
 // none), the bytes of the whole batches, and the full size of a cut-off last

@@ -40,6 +40,8 @@ type Checkpoint struct {
 	Spanned  int64    // the recent offsets among which each stream's Matched was counted
 	Streams  []Stream // by index
 	Entries  []Entry
+
+	Placement Placement
 }
 
 // Stream is what holds for all keys of a stream.

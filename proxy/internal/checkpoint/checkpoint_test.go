@@ -128,6 +128,10 @@ func TestFitCoversEverythingAndKeepsTheOldestLeases(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	raw := sample.appendTo(nil)
 	f.Add(int64(41), raw[:len(raw)-4])
+	placed := sample
+	placed.Placement = samplePlacement
+	raw = placed.appendTo(nil)
+	f.Add(int64(41), raw[:len(raw)-4])
 	f.Fuzz(func(t *testing.T, offset int64, body []byte) {
 		_, _ = Decode(offset, prefix+string(body))
 		c, err := Decode(offset, text(binary.LittleEndian.AppendUint32(slices.Clone(body), checksum(offset, body))))
@@ -135,7 +139,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		again, err := Decode(offset, c.Encode())
-		if err != nil || again.Frontier != c.Frontier || len(again.Entries) != len(c.Entries) || !slices.Equal(again.Streams, c.Streams) {
+		if err != nil || again.Frontier != c.Frontier || again.Placement != c.Placement ||
+			len(again.Entries) != len(c.Entries) || !slices.Equal(again.Streams, c.Streams) {
 			t.Fatalf("%+v came back as %+v: %v", c, again, err)
 		}
 	})

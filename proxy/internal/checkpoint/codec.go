@@ -23,7 +23,8 @@ import (
 //
 // A lane's entries stand together by rising offset, and lanes by their first.
 // So an entry's offset is the step from the entry before it in its lane or,
-// for a lane's first, from the first of the lane before.
+// for a lane's first, from the first of the lane before. placement.go says how
+// a Placement travels among the entries.
 const (
 	family = "kf"
 	prefix = family + "1:"
@@ -91,6 +92,7 @@ func inLaneOrder(entries []Entry) []Entry {
 
 // appendTo needs the entries in lane order.
 func (c *Checkpoint) appendTo(b []byte) []byte {
+	c = c.withPlacement()
 	base := c.Offset()
 	put := func(n int64) { b = binary.AppendUvarint(b, uint64(n)) }
 	b = append(b, c.Topic[:]...)
@@ -188,6 +190,7 @@ func Decode(offset int64, metadata string) (Checkpoint, error) {
 	if d.bad || len(d.rest) > 0 || c.Offset() != offset {
 		return Checkpoint{}, ErrDamaged
 	}
+	c.takePlacement()
 	return c, nil
 }
 

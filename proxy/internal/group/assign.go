@@ -29,8 +29,9 @@ type plan struct {
 
 // assign spreads each topic's partitions evenly over the members that take
 // them, moving as few as it can. A partition that must move goes to nobody: its
-// owner lets go and rejoins, and the next generation places it.
-func assign(subs []subscription, sizes map[string]int) plan {
+// owner lets go and rejoins, and the next generation places it. The busy
+// partitions are also spread evenly among themselves.
+func assign(subs []subscription, sizes map[string]int, busy ...Partition) plan {
 	subs = slices.SortedFunc(slices.Values(subs), func(a, b subscription) int { return cmp.Compare(a.ID, b.ID) })
 	current, stale := currentOwners(subs)
 	p := plan{owners: map[Partition]string{}, stale: slices.Sorted(maps.Keys(stale))}
@@ -38,23 +39,37 @@ func assign(subs []subscription, sizes map[string]int) plan {
 		p.members = append(p.members, s.Peer)
 	}
 	for topic, size := range sizes {
-		targets := make([]string, size)
-		for i := range targets {
-			targets[i] = current[Partition{topic, int32(i)}]
-		}
-		takers, draining := candidates(subs, topic)
-		spread(targets, takers, draining)
-		for i, target := range targets {
-			part := Partition{topic, int32(i)}
-			owner, taken := current[part]
-			if target != "" && !stale[target] && (!taken || owner == target) {
-				p.owners[part] = target
-			} else if target != "" {
-				p.moving = true
+		given := map[string]int{}
+		for _, parts := range busyAndOthers(topic, size, busy) {
+			targets := make([]string, len(parts))
+			for i, part := range parts {
+				targets[i] = current[part]
+			}
+			takers, draining := candidates(subs, topic)
+			spread(targets, takers, given, draining)
+			for i, target := range targets {
+				given[target]++
+				owner, taken := current[parts[i]]
+				if target != "" && !stale[target] && (!taken || owner == target) {
+					p.owners[parts[i]] = target
+				} else if target != "" {
+					p.moving = true
+				}
 			}
 		}
 	}
 	return p
+}
+
+func busyAndOthers(topic string, size int, busy []Partition) (sets [2][]Partition) {
+	for i := range int32(size) {
+		if part := (Partition{topic, i}); slices.Contains(busy, part) {
+			sets[0] = append(sets[0], part)
+		} else {
+			sets[1] = append(sets[1], part)
+		}
+	}
+	return sets
 }
 
 // currentOwners finds who owns each listed partition. The newer generation
@@ -88,9 +103,10 @@ func candidates(subs []subscription, topic string) (ids []string, draining bool)
 }
 
 // spread turns each partition's owner, or "", into the taker that should own
-// it. With keep, takers give up nothing: a move between members that are all
-// about to leave gains nothing.
-func spread(targets, takers []string, keep bool) {
+// it. given counts what each has been given of the topic already. With keep,
+// takers give up nothing: a move between members that are all about to leave
+// gains nothing.
+func spread(targets, takers []string, given map[string]int, keep bool) {
 	if len(takers) == 0 {
 		clear(targets)
 		return
@@ -99,8 +115,11 @@ func spread(targets, takers []string, keep bool) {
 	for _, owner := range targets {
 		counts[owner]++
 	}
-	// The larger shares go to those who own most, so that the fewest move.
-	slices.SortStableFunc(takers, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+	// The larger shares go to those who have been given least, and then to those
+	// who own most, so that the fewest move.
+	slices.SortStableFunc(takers, func(a, b string) int {
+		return cmp.Or(cmp.Compare(given[a], given[b]), cmp.Compare(counts[b], counts[a]))
+	})
 	room := map[string]int{}
 	for i, id := range takers {
 		room[id] = len(targets) / len(takers)

@@ -13,6 +13,7 @@ import (
 type model struct {
 	subs       []subscription
 	sizes      map[string]int
+	busy       []Partition
 	generation int32
 }
 
@@ -20,7 +21,7 @@ type model struct {
 func (g *model) round(t *testing.T) (p plan, given int) {
 	t.Helper()
 	g.generation++
-	p = assign(g.subs, g.sizes)
+	p = assign(g.subs, g.sizes, g.busy...)
 	for i := range g.subs {
 		s := &g.subs[i]
 		for _, part := range s.owned {
@@ -119,6 +120,36 @@ func TestAssignProperties(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestBusyPartitionsAreSpreadToo(t *testing.T) {
+	for seed := range uint64(100) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		g := &model{sizes: map[string]int{"tasks": 24}}
+		for _, i := range rng.Perm(24)[:1+rng.IntN(8)] {
+			g.busy = append(g.busy, Partition{"tasks", int32(i)})
+		}
+		for step := range 40 {
+			g.mutate(rng, fmt.Sprintf("m%x", rng.Uint64()))
+			p, _ := g.round(t)
+			for rounds := 1; p.moving; rounds++ {
+				if p, _ = g.round(t); rounds > 2 {
+					t.Fatalf("seed %d, step %d: the group does not settle", seed, step)
+				}
+			}
+			g.checkSettled(t, p)
+			takers, draining := candidates(g.subs, "tasks")
+			counts := make([]int, len(takers))
+			for _, part := range g.busy {
+				if i := slices.Index(takers, p.owners[part]); i >= 0 {
+					counts[i]++
+				}
+			}
+			if !draining && slices.Max(counts)-slices.Min(counts) > 1 {
+				t.Fatalf("seed %d, step %d: the busy partitions are spread as %v", seed, step, counts)
+			}
+		}
 	}
 }
 

@@ -160,7 +160,13 @@ func (m *Member) lead(t *term, members []kmsg.JoinGroupResponseMember) ([]kmsg.S
 			sizes[topic], counted[topic] = size, int32(size)
 		}
 	}
-	p := assign(subs, sizes)
+	var busy []Partition
+	if m.cfg.Busy != nil {
+		for _, index := range m.cfg.Busy(sizes[m.cfg.Topic]) {
+			busy = append(busy, Partition{m.cfg.Topic, index})
+		}
+	}
+	p := assign(subs, sizes, busy...)
 	p.sizes = counted
 	return p.encode(), sizes
 }

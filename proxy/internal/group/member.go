@@ -21,7 +21,7 @@ const (
 	leaveTimeout = 2 * time.Second
 )
 
-// Config describes a member. Only DeadLetterTopic and Log are optional.
+// Config describes a member. Only DeadLetterTopic, Busy and Log are optional.
 type Config struct {
 	Client          *wire.Client
 	Group           string
@@ -30,6 +30,9 @@ type Config struct {
 	SessionTimeout  time.Duration
 	Self            Peer // its ID is ignored
 	Handler         Handler
+	// Busy lists the partitions of Topic that have work, if it has so many. A
+	// leader spreads those evenly too.
+	Busy func(partitions int) []int32
 	// FreshUntil is told the time before which the coordinator cannot expel the
 	// member: a session timeout after it last confirmed it, at most. It gets the
 	// zero time as soon as the membership ends. Calls come one at a time and in

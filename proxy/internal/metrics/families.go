@@ -26,10 +26,11 @@ func families(group, topic string) []family {
 
 		perMember("records_scanned_total", "Records whose key was looked at.",
 			func(m *status.Member) int64 { return m.RecordsScanned }),
-		newFamily("fetch_bytes_total", "Record bytes fetched, by the scan or by catch-up reads.", []string{"read"},
+		newFamily("fetch_bytes_total", "Record bytes fetched, by the scan, by catch-up reads or by spot reads.", []string{"read"},
 			func(m *status.Member, emit emit) {
 				emit(float64(m.ScanBytes), "scan")
 				emit(float64(m.CatchupBytes), "catchup")
+				emit(float64(m.SpotBytes), "spot")
 			}),
 		newFamily("log_reads", "Times that this member has read the log since it started; 1 is the least.", nil,
 			func(m *status.Member, emit emit) {
@@ -37,6 +38,9 @@ func families(group, topic string) []family {
 					emit(reads)
 				}
 			}),
+		perMember("unread_partitions", "Partitions that --partitioner leaves unread.",
+			func(m *status.Member) int64 { return int64(len(m.Placed(status.PlacementUnread))) }),
+		newFamily("fallback_partitions", "Partitions that are read although --partitioner puts none of the keys there.", []string{"reason"}, fallbacks),
 		perMember("buffer_bytes", "Memory that tasks and lanes take.",
 			func(m *status.Member) int64 { return m.BufferBytes }),
 		perMember("buffer_limit_bytes", "The value of --buffer.",
@@ -115,6 +119,12 @@ func unmatched(m *status.Member, emit emit) {
 	}
 	for stream, n := range counts {
 		emit(float64(n), stream)
+	}
+}
+
+func fallbacks(m *status.Member, emit emit) {
+	for _, reason := range status.Fallbacks {
+		emit(float64(len(m.Placed(reason))), reason)
 	}
 }
 

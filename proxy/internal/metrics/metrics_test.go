@@ -41,6 +41,8 @@ func TestScrapeHasTheStatus(t *testing.T) {
 		`records_scanned_total 2.5e+06`, `fetch_bytes_total{read="scan"} 5.24288e+08`, `fetch_bytes_total{read="catchup"} 2.097152e+07`,
 		`buffer_bytes 4.2991616e+07`, `buffer_limit_bytes 6.7108864e+07`,
 		`spill_bytes 1.073741824e+09`, `spill_limit_bytes 4.294967296e+09`, `spill_failures_total 6`, `log_reads 1.04`,
+		`fetch_bytes_total{read="spot"} 65536`, `unread_partitions 1`,
+		`fallback_partitions{reason="unsampled"} 1`, `fallback_partitions{reason="misplaced"} 0`,
 		`broker_fetch_bytes_total{broker="1"} 4096`,
 		`throttle_seconds_total{broker="1"} 8.5`, `paced_seconds_total{broker="1"} 130`, `fetch_rate_bytes{broker="1"} 5.24288e+06`,
 		`partition_committed_offset{partition="0",topic="kubernetes"} 1200`, `partition_lag_records{partition="0",topic="kubernetes"} 97050`,

@@ -139,9 +139,12 @@ func (b *broker) send(ctx context.Context, read backpressure.Read, req *kmsg.Fet
 	}
 	b.observe(ctx, read, reply)
 	b.fetched.Add(int64(reply.Bytes))
-	if read == backpressure.Scan {
+	switch read {
+	case backpressure.Scan:
 		b.scanBytes.Add(int64(reply.Bytes))
-	} else {
+	case backpressure.Spot:
+		b.spotBytes.Add(int64(reply.Bytes))
+	default:
 		b.catchUpBytes.Add(int64(reply.Bytes))
 	}
 	return resp, reply.Bytes, nil

@@ -37,6 +37,9 @@ type Config struct {
 	Filter    *filter.Filter
 	FetchRate int64  // bytes a second from each broker; 0 for no limit
 	Rack      string // where this member runs; empty to read from the leaders
+	// Check, if set, is asked before each scan of a reply. Unless see is nil, it is
+	// shown each key before the frontier passes that record, and done follows.
+	Check func(feed.Source) (see func(key []byte), done func())
 	// Stale is signalled when a topic should be looked up again.
 	Stale   chan<- struct{}
 	Sample  *Sample
@@ -52,7 +55,7 @@ type Reader struct {
 	scanners  chan *batch.Scanner
 	rackCheck rackCheck
 
-	scanned, scanBytes, catchUpBytes atomic.Int64
+	scanned, scanBytes, catchUpBytes, spotBytes atomic.Int64
 
 	mu      sync.Mutex // taken before the lock of a Partition
 	parts   map[feed.Source]*part
@@ -122,13 +125,16 @@ func (r *Reader) Throttled(id int32, d time.Duration) {
 
 // Stats is what has been read since the start.
 type Stats struct {
-	RecordsScanned, ScanBytes, CatchUpBytes int64
-	Brokers                                 []status.Broker // by id; never nil
+	RecordsScanned, ScanBytes, CatchUpBytes, SpotBytes int64
+	Brokers                                            []status.Broker // by id; never nil
 }
 
 // Stats returns the figures of reading.
 func (r *Reader) Stats() Stats {
-	s := Stats{RecordsScanned: r.scanned.Load(), ScanBytes: r.scanBytes.Load(), CatchUpBytes: r.catchUpBytes.Load(), Brokers: []status.Broker{}}
+	s := Stats{
+		RecordsScanned: r.scanned.Load(), ScanBytes: r.scanBytes.Load(), CatchUpBytes: r.catchUpBytes.Load(), SpotBytes: r.spotBytes.Load(),
+		Brokers: []status.Broker{},
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(r.brokers)) {

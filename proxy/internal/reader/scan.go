@@ -108,6 +108,8 @@ func (b *broker) scanTargets(ctx context.Context, all []target, ahead map[*part]
 func (b *broker) scan(ctx context.Context, t *target) {
 	pick, done := b.cfg.Sample.wrap(b.cfg.Filter.Match)
 	defer done()
+	pick, checked := b.checking(t.Source, pick)
+	defer checked()
 	b.offer(ctx, t, func(from int64, emit emitter) error { return b.walk(t, from, pick, false, emit) })
 	if t.rest != nil && b.reserve(t) {
 		b.loops.Go(func() {
@@ -115,6 +117,19 @@ func (b *broker) scan(ctx context.Context, t *target) {
 			b.offer(t.life, t, func(_ int64, emit emitter) error { return b.walkRest(t, false, emit) })
 		})
 	}
+}
+
+// checking returns pick itself unless Config.Check wants the keys. Call done after the scan.
+func (r *Reader) checking(src feed.Source, pick func([]byte, int64) int) (wrapped func([]byte, int64) int, done func()) {
+	if r.cfg.Check != nil {
+		if see, done := r.cfg.Check(src); see != nil {
+			return func(key []byte, timestamp int64) int {
+				see(key)
+				return pick(key, timestamp)
+			}, done
+		}
+	}
+	return pick, func() {}
 }
 
 // offer appends the records of a walk. While the buffer is full it waits, and

@@ -150,6 +150,22 @@ tests:
           - {labels: '{alertname="KeyfanSpillFailing", group="tasks-nodes"}', value: 1}
           - {labels: '{alertname="KeyfanReadingAgain", group="tasks-nodes"}', value: 1}
 
+  - name: a misplaced record, and partitions that were added
+    interval: 1m
+    input_series:
+      - *a
+      - *c
+      - {series: 'keyfan_fallback_partitions{job="p", instance="a", reason="misplaced"}', values: 11x30}
+      - {series: 'keyfan_fallback_partitions{job="p", instance="c", reason="misplaced"}', values: 0x30}
+      - {series: 'keyfan_fallback_partitions{job="p", instance="c", reason="resized"}', values: 11x30}
+    promql_expr_test:
+      - eval_time: 10m
+        expr: *firing
+      - eval_time: 20m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="KeyfanPartitionerWrong", group="tasks-nodes"}', value: 1}
+
   - name: the demand is that of the group's pods and streams together
     interval: 1m
     input_series:

@@ -126,11 +126,24 @@ export function members({ group, history }) {
     ["Partitions", "number", known((m) => count(m.partitions.length))],
     ["Leases", "number", known((m) => count(m.leases))],
     ["Records", "number", known((m) => perSecond(m, (at) => at.records_scanned, rate))],
-    ["Fetching", "number", known((m) => perSecond(m, (at) => at.scan_bytes + at.catchup_bytes, (r) => `${bytes(r)}/s`))],
+    ["Fetching", "number", known((m) => perSecond(m, (at) => at.scan_bytes + at.catchup_bytes + (at.spot_bytes ?? 0), (r) => `${bytes(r)}/s`))],
     ["Buffer", "number", known((m) => [bytes(m.buffer_bytes), bar(m.buffer_bytes / (m.buffer_limit_bytes || 1))])],
     ["Spill", "number", known((m) => (m.spill_limit_bytes ? [bytes(m.spill_bytes), bar(m.spill_bytes / m.spill_limit_bytes)] : quiet("off")))],
     ["Log read", "number", known((m) => (m.scan_bytes ? `${(1 + m.catchup_bytes / m.scan_bytes).toFixed(1)}×` : quiet("not yet")))],
   ]);
+}
+
+function placement(p) {
+  const [tone, words] = {
+    "home": ["good", "The group's keys belong here."],
+    "unread": ["", "None of the group's keys belongs here."],
+    "backlog": ["info", "Read until the scan reaches its end."],
+    "unproven": ["info", "Read until enough keys have fitted --partitioner."],
+    "misplaced": ["warn", "Read because a record did not fit --partitioner."],
+    "resized": ["warn", "Read because the topic has gained partitions."],
+    "unsampled": ["warn", "Read because spot reads failed or found no keys."],
+  }[p.placement] ?? ["", ""];
+  return [" ", badge(tone, foreign(p.placement)), note(words)];
 }
 
 export function partitions({ group }) {
@@ -142,6 +155,7 @@ export function partitions({ group }) {
     ["Partition", "wide", (p) => [
       foreign(p.topic), " ", el("strong", "", String(p.partition)),
       p.stopped && [" ", badge("bad", "stopped"), note(foreign(p.stopped))],
+      p.placement && placement(p),
       p.replay > 0 && note(`A restart would repeat ${plural(p.replay, "task")}.`)]],
     ["Owner", "", (p) => foreign(p.member.name)],
     ["Committed", "number", (p) => offset(p.committed)],

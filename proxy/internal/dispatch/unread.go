@@ -1,0 +1,16 @@
+package dispatch
+
+import "github.com/keyfan/keyfan/internal/wake"
+
+// Recommit has the partition committed at once, for a change to its checkpoint
+// that the ledger does not know of.
+func (p *Partition) Recommit() {
+	p.change(func() {
+		p.version++
+		p.d.unsaved.Set(&p.unsaved, true)
+		wake.Signal(p.d.commitNow)
+	})
+}
+
+// ForgetEnd says that nothing past the frontier waits to be scanned, until SetEnd.
+func (p *Partition) ForgetEnd() { p.change(func() { p.end = 0 }) }
