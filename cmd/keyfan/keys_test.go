@@ -86,7 +86,7 @@ func TestKeysGivesTheFlagAndTheSaving(t *testing.T) {
 	record := func(key string, size int) *kgo.Record {
 		return &kgo.Record{Topic: topic, Key: []byte(key), Value: make([]byte, size-len(key)), Partition: int32(crc32.ChecksumIEEE([]byte(key)) % 12)}
 	}
-	k.Produce(t, record("small", 100), record("medium", 300), record("large", 600))
+	k.Produce(t, record("small", 100), record("middle", 300), record("large", 600))
 	o.run(0, "keys", "--partitioner crc32", "SAVES", " 89%\n", " 69%\n", " 39%\n")
 	o.run(0, "keys --json", `"partitioner_flag": "crc32"`, `"saving": 0.891`)
 

@@ -33,6 +33,9 @@ const (
 	mib = 1 << 20
 )
 
+// liveKey is the healthy key of every scenario.
+const liveKey = "live"
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -138,3 +138,19 @@ func TestAFullBufferOfOnePartitionHoldsUpNoOther(t *testing.T) {
 		t.Errorf("got %v, want the other partition's task", task)
 	}
 }
+
+func TestAPullByKeyPassesMoreReadyKeysThanFitInMemory(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t)
+	for i := range 2000 {
+		w.write(numbered("unpulled-", i), 2*kib)
+	}
+	w.write("named", 100)
+	w.flush()
+	for _, spill := range []string{"", "off"} {
+		group := w.again(t)
+		s := group.start(small.withSpill(spill), "")
+		group.finish(s, 1, rig.Pull{Key: "named"})
+		group.finishAll(s)
+	}
+}

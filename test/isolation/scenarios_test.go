@@ -42,9 +42,6 @@ func (sc scale) withSpill(size string) scale {
 	return sc
 }
 
-// liveKey is the healthy key of every scenario.
-const liveKey = "live"
-
 // options keep tasks open for as long as a scenario likes.
 func (sc scale) options(settings string) rig.Options {
 	return rig.Options{

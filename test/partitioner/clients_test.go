@@ -10,7 +10,7 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/internal/kafka/partitioner"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -68,7 +68,10 @@ func TestEachPartitionerFitsItsRealClient(t *testing.T) {
 			}
 			s := w.start(client.name, shortTrail)
 			s.Finish(1, rig.Pull{})
-			w.waitAllButOne(s, status.PlacementUnread)
+			kind, err := partitioner.Parse(client.name)
+			check(t, err)
+			w.layout = kind.On(partitions)
+			w.waitUnread(s)
 
 			client.write(w, keys)
 			s.Finish(1, rig.Pull{})

@@ -83,8 +83,17 @@ func (w *world) settled(members int, args ...string) (group []*rig.Sidecar) {
 	w.WaitSettled(partitions, group...)
 	w.busy(200)
 	w.finish(group[0])
-	w.waitAllButOne(group[0], status.PlacementUnread)
+	w.waitUnread(group[0])
 	return group
+}
+
+// waitUnread waits until only the home is read. A fetch that began before that still
+// brings the others' next records, so it ends that fetch with a task.
+func (w *world) waitUnread(s *rig.Sidecar) {
+	w.t.Helper()
+	w.waitAllButOne(s, status.PlacementUnread)
+	w.write(own)
+	w.finish(s)
 }
 
 // write sends a record of 1 kB for each key.

@@ -29,8 +29,8 @@ type Buffer struct {
 	newlyHungry         bool
 	shedAgain           time.Time // no sooner does a stalled cursor cause a Shed
 
-	wait      wait
-	holdingUp int // the partitions where scanning on could bring a key its turn
+	wait wait
+	lag  int64 // the sum of the partitions'
 }
 
 // Partition is the buffer's side of one ledger.
@@ -52,7 +52,7 @@ type Partition struct {
 	closing bool
 	shedAt  int64 // the offset for which room was last made, or block.None
 
-	holdingUp bool
+	lag int64 // the offsets left to scan, if scanning on could bring a key its turn
 }
 
 // New returns a buffer of limit bytes, with a book that has no ledgers yet.
@@ -82,7 +82,7 @@ func (b *Buffer) Open(now time.Time, c *checkpoint.Checkpoint) *Partition {
 // Close gives back all that a partition holds. Take its ledger's Effects a last time.
 func (p *Partition) Close() {
 	p.Truncate(0)
-	p.ReviewStreams(false)
+	p.ReviewStreams(0)
 	p.buffer.partitions.Set(&p.link, false)
 }
 

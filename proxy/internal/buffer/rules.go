@@ -55,9 +55,9 @@ func (r *rules) blockSize() int { return int(min(r.limit/64, 32<<10)) }
 const (
 	// Patience is too long. Waits that follow each other within it count as one.
 	Patience = 3 * time.Second
-	// patienceWithoutSpill is too long for such a series of shorter waits where going
-	// on costs a second read and not a write to disk.
-	patienceWithoutSpill = 30 * time.Second
+	// Where going on costs a second read and not a write to disk, such a series may last
+	// longer, while the scan is on course to reach the log's end within catchUpWithin.
+	catchUpWithin = 30 * time.Second
 	// failingHold is how long a failing key waits while too many tasks have failed.
 	failingHold = time.Second
 	// fairEvery says that one read in so many serves whoever has waited longest.

@@ -18,6 +18,7 @@ type wait struct {
 	on           bool
 	since, ended time.Time
 	series       time.Time // since when waits have followed each other within Patience
+	mostLag      int64     // in that series
 	overruled    bool      // the scan is to shed what fills the buffer, once
 }
 
@@ -61,9 +62,9 @@ func (b *Buffer) ReviewWait(now time.Time, w Workers) {
 		return
 	case b.wait.overruled, w.Starving:
 	case !w.Working: // nobody is held up, and whoever comes gets the full time
-		b.wait.since, b.wait.series = now, now
+		b.wait.since, b.wait.series, b.wait.mostLag = now, now, 0
 		return
-	case b.holdingUp > 0 && b.wait.tooLong(now, b.spillRoom() > 0):
+	case b.lag > 0 && b.wait.tooLong(now, b.lag, b.spillRoom() > 0):
 		b.wait.overruled = true
 	default:
 		return
@@ -76,17 +77,13 @@ func (b *Buffer) spacious() bool {
 }
 
 // ReviewStreams brings the buffer's view of the streams up to date, after the lanes
-// of a ledger's Effects. lagging says whether the log has more to scan.
-func (p *Partition) ReviewStreams(lagging bool) {
+// of a ledger's Effects. lag is how many offsets the log has left to scan.
+func (p *Partition) ReviewStreams(lag int64) {
 	b := p.buffer
-	if p.holdingUp {
-		b.holdingUp--
+	if !slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() || s.LanesAhead() > 0 }) {
+		lag = 0 // behind a stream's rest, a key would have to wait even if it were scanned
 	}
-	// Behind a stream's rest, a key would have to wait even if it were scanned.
-	p.holdingUp = lagging && slices.ContainsFunc(p.Ledger.Streams, func(s *ledger.Stream) bool { return s.Rest.Empty() || s.LanesAhead() > 0 })
-	if p.holdingUp {
-		b.holdingUp++
-	}
+	b.lag, p.lag = b.lag+lag-p.lag, lag
 	for i := range p.rests {
 		b.reviewHunger(&p.rests[i])
 	}
@@ -97,7 +94,7 @@ func (w *wait) begin(now time.Time) {
 		return
 	}
 	if w.on, w.since = true, now; now.Sub(w.ended) > Patience {
-		w.series = now
+		w.series, w.mostLag = now, 0
 	}
 }
 
@@ -107,7 +104,9 @@ func (w *wait) end(now time.Time) {
 	}
 }
 
-func (w *wait) tooLong(now time.Time, canSpill bool) bool {
+func (w *wait) tooLong(now time.Time, lag int64, canSpill bool) bool {
 	series := now.Sub(w.series)
-	return now.Sub(w.since) > Patience || canSpill && series > Patience || series > patienceWithoutSpill
+	w.mostLag = max(w.mostLag, lag)
+	onCourse := float64(lag) <= float64(w.mostLag)*(1-series.Seconds()/catchUpWithin.Seconds())
+	return now.Sub(w.since) > Patience || series > Patience && (canSpill || !onCourse)
 }

@@ -174,7 +174,7 @@ func (p *Partition) SetEnd(end int64) {
 	defer p.d.release()
 	if !p.frozen {
 		p.end = max(p.end, end)
-		p.buffer.ReviewStreams(p.lagging())
+		p.buffer.ReviewStreams(p.lag())
 	}
 }
 

@@ -86,7 +86,7 @@ func (p *Partition) collect() {
 	if live && p.buffer.WantsRead() {
 		wake.Signal(p.catchUpWanted)
 	}
-	p.buffer.ReviewStreams(p.lagging())
+	p.buffer.ReviewStreams(p.lag())
 	p.lose(e.Losses)
 }
 

@@ -135,5 +135,5 @@ func (p *Partition) Done() bool {
 	return !p.frozen && p.ledger.Frontier >= p.stop && p.ledger.Idle()
 }
 
-// lagging reports whether the log has more to scan.
-func (p *Partition) lagging() bool { return p.ledger.Frontier < min(p.end, p.stop) }
+// lag is how many offsets the log has left to scan.
+func (p *Partition) lag() int64 { return max(min(p.end, p.stop)-p.ledger.Frontier, 0) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,12 +45,12 @@ func newRig(t testing.TB, partitions int, adjust func(*Config)) *rig {
 // loopGuard is a context that notices a loop which selects on it without rest.
 type loopGuard struct {
 	context.Context
-	rounds int
+	rounds atomic.Int64
 	busy   func()
 }
 
 func (g *loopGuard) Done() <-chan struct{} {
-	if g.rounds++; g.rounds == 100_000 {
+	if g.rounds.Add(1) == 100_000 {
 		g.busy()
 	}
 	return g.Context.Done()

@@ -125,7 +125,7 @@ func (w *world) losses() ledger.Losses {
 // effects does what the dispatcher does after each call.
 func (w *world) effects() {
 	e := w.Effects(w.Review)
-	w.ReviewStreams(w.Frontier < w.end)
+	w.ReviewStreams(max(w.end-w.Frontier, 0))
 	w.unsaved, w.due = w.unsaved || e.Unsaved, e.Due
 	w.lost.Offsets += e.Losses.Offsets
 	w.lost.Unmatched += e.Losses.Unmatched
