@@ -83,15 +83,17 @@ func (p *Partition) BeginRead() (Read, bool) {
 		p.reviewAll()
 		needs = p.needs()
 	}
-	every := fairEvery
+	fair, most := p.reads%fairEvery == fairEvery-1, b.mostRead
 	if b.readsFillSpill() {
-		every = fairEveryWithSpill
+		if fair = p.reads%fairEveryWithSpill == fairEveryWithSpill-1; fair {
+			most = b.leastRead // the pass will read this again
+		}
 	}
 	var best *need
 	for i := range needs {
 		n, room := &needs[i], b.roomOf(needs[i])
 		enough := room >= b.leastRead || n.urgency == starved && room > 0 || n.free
-		if enough && (best == nil || n.before(best, p.reads%every == every-1)) {
+		if enough && (best == nil || n.before(best, fair)) {
 			best = n
 		}
 	}
@@ -101,7 +103,7 @@ func (p *Partition) BeginRead() (Read, bool) {
 	}
 	p.reads++
 	credit := p.enlist(best.from)
-	return Read{From: best.from, Room: min(credit, b.roomOf(*best), b.mostRead), Unmatched: p.Ledger.Repatterned}, true
+	return Read{From: best.from, Room: min(credit, b.roomOf(*best), most), Unmatched: p.Ledger.Repatterned}, true
 }
 
 func (n *need) before(other *need, byWait bool) bool {

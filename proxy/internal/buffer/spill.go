@@ -33,9 +33,9 @@ func pagesFor(bytes int64) int64 { return bytes + bytes/8 + 2*block.PageSize }
 func fitting(room int64) int64   { return max((room-2*block.PageSize)/9*8, 0) }
 
 // readsFillSpill reports whether the spill has room for a catch-up read and for
-// what that pushes out of memory. While it has, everything parked is read, in one pass.
+// all that it may push out of memory. While it has, everything parked is read, in one pass.
 func (b *Buffer) readsFillSpill() bool {
-	return b.spillRoom() >= 2*pagesFor(b.mostRead) && b.store.OnDisk != b.refusedAt
+	return b.spillRoom() >= pagesFor(b.mostRead)+pagesFor(b.limit) && b.store.OnDisk != b.refusedAt
 }
 
 // reviewHunger notes whether a cursor wants something from the spill.
