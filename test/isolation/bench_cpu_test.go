@@ -28,7 +28,7 @@ func BenchmarkSpillCPU(b *testing.B) {
 			for b.Loop() {
 				// The runs alternate, so that other load on the machine bears on both alike.
 				var kept, spilled, ratios []float64
-				for i := range sized(1, 3) {
+				for i := range sized(1, 5) {
 					inMemory, _ := cpuPerTask(backlog.again(b), false)
 					mixed, share := cpuPerTask(backlog.again(b), true)
 					kept, spilled = append(kept, inMemory), append(spilled, inMemory+(mixed-inMemory)/share)
@@ -48,7 +48,7 @@ func BenchmarkSpillCPU(b *testing.B) {
 // cpuPerTask returns a sidecar's CPU in microseconds for each task of w, and the
 // share of their bytes that was in the spill.
 func cpuPerTask(w *workload, spill bool) (micros, share float64) {
-	sc, tasks := full, w.left()
+	sc, tasks := scale{buffer: sized(16, 64) * mib}, w.left()
 	if !spill {
 		sc.spill = "off"
 	}

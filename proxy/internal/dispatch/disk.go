@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,7 +30,7 @@ var errSlowDisk = errors.New("the disk is too slow")
 // Spill is what the dispatcher needs of a spill.File.
 type Spill interface {
 	Limit() int64
-	Write(pieces [][]byte) (*spill.Ref, error)
+	Write(items ...[][]byte) ([]*spill.Ref, error)
 	Read(*spill.Ref) ([]byte, error)
 	Free(*spill.Ref)
 }
@@ -53,14 +54,8 @@ func (d *Dispatcher) runDisk(ctx context.Context) {
 		for _, ref := range unused {
 			d.disk.file.Free(refOf(ref))
 		}
-		var failure error
-		for i := range jobs {
-			if err := do(d.disk.file, &jobs[i]); err != nil {
-				jobs[i].Failed, failure = true, err
-			}
-		}
 		if len(unused)+len(jobs) > 0 {
-			d.finishJobs(jobs, failure)
+			d.finishJobs(jobs, do(d.disk.file, jobs))
 			retry = firstRetry
 			continue
 		}
@@ -81,28 +76,48 @@ func refOf(ref any) *spill.Ref {
 	return r
 }
 
-func do(file Spill, j *buffer.Job) (err error) {
-	pieces, old := j.Pieces, refOf(j.Ref)
-	if old != nil {
-		if j.Data, err = file.Read(old); err != nil {
-			return err
-		}
-		pieces = append([][]byte{j.Data}, pieces...)
-	}
-	if !j.Write {
-		if len(j.Pieces) > 0 {
+// do marks the jobs that fail, and returns the last failure.
+func do(file Spill, jobs []buffer.Job) (failure error) {
+	var (
+		writes []*buffer.Job
+		items  [][][]byte
+	)
+	for i := range jobs {
+		j := &jobs[i]
+		pieces, err := gather(file, j)
+		switch {
+		case err != nil:
+			j.Failed, failure = true, err
+		case j.Write:
+			if old := refOf(j.Ref); old != nil {
+				file.Free(old)
+			}
+			j.Ref, writes, items = nil, append(writes, j), append(items, pieces)
+		case len(pieces) == 1 && j.Ref != nil:
+			j.Data = pieces[0]
+		default:
 			j.Data = slices.Concat(pieces...)
 		}
-		return nil
 	}
-	if j.Ref = nil; old != nil {
-		file.Free(old)
+	if len(writes) == 0 {
+		return failure
 	}
-	ref, err := file.Write(pieces)
-	if err == nil {
-		j.Ref = ref
+	refs, err := file.Write(items...)
+	for i, j := range writes {
+		if j.Failed = err != nil; err == nil {
+			j.Ref = refs[i]
+		}
 	}
-	return err
+	return cmp.Or(err, failure)
+}
+
+// gather returns all of a job's data.
+func gather(file Spill, j *buffer.Job) ([][]byte, error) {
+	if j.Ref == nil {
+		return j.Pieces, nil
+	}
+	written, err := file.Read(refOf(j.Ref))
+	return append([][]byte{written}, j.Pieces...), err
 }
 
 func (d *Dispatcher) takeJobs() (unused []any, jobs []buffer.Job, unserved bool) {

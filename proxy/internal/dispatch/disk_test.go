@@ -40,11 +40,11 @@ func (f *faultyFile) try(write bool) error {
 	return fault(write)
 }
 
-func (f *faultyFile) Write(pieces [][]byte) (*spill.Ref, error) {
+func (f *faultyFile) Write(items ...[][]byte) ([]*spill.Ref, error) {
 	if err := f.try(true); err != nil {
 		return nil, err
 	}
-	return f.File.Write(pieces)
+	return f.File.Write(items...)
 }
 
 func (f *faultyFile) Read(ref *spill.Ref) ([]byte, error) {

@@ -23,11 +23,18 @@ type pages struct {
 func (p *pages) take(count int) []run {
 	var runs []run
 	for range count {
-		page := p.takeOne()
-		if last := len(runs) - 1; last >= 0 && runs[last].first+runs[last].count == page {
-			runs[last].count++
+		runs = extend(runs, run{p.takeOne(), 1})
+	}
+	return runs
+}
+
+// extend appends runs, and makes one of those that adjoin.
+func extend(runs []run, more ...run) []run {
+	for _, r := range more {
+		if last := len(runs) - 1; last >= 0 && runs[last].first+runs[last].count == r.first {
+			runs[last].count += r.count
 		} else {
-			runs = append(runs, run{page, 1})
+			runs = append(runs, r)
 		}
 	}
 	return runs

@@ -21,7 +21,7 @@ const (
 	tagSize   = 16
 	nonceSize = 12
 	// maxScratch is the largest write whose buffer is kept for the next one.
-	maxScratch = 512 << 10
+	maxScratch = 1536 << 10
 )
 
 var (
@@ -90,35 +90,47 @@ func newCipher() (cipher.AEAD, error) {
 // Limit is the limit given to Open, or half of what was free then if that is less.
 func (f *File) Limit() int64 { return f.limit }
 
-// Write stores the concatenation of pieces, and leaves them unchanged. It takes
-// whole pages of 4 KiB, as few as hold the bytes, and none if it fails.
-func (f *File) Write(pieces [][]byte) (*Ref, error) {
-	size := 0
-	for _, piece := range pieces {
-		size += len(piece)
+// Write stores each item, which is the concatenation of its pieces, and leaves them
+// unchanged. An item takes whole pages of 4 KiB, as few as hold it. Adjacent pages go
+// to the disk in one call, which is cheaper. If it fails, it has stored no item.
+func (f *File) Write(items ...[][]byte) ([]*Ref, error) {
+	refs, count := make([]*Ref, len(items)), 0
+	for i, pieces := range items {
+		f.writes++
+		refs[i] = &Ref{write: f.writes}
+		for _, piece := range pieces {
+			refs[i].size += len(piece)
+		}
+		count += refs[i].pages()
 	}
-	count := (size + pageSize - 1) / pageSize
 	if int64(f.pages.used+count) > f.limit/pageSize {
 		return nil, errFull
 	}
-	f.writes++
-	ref := &Ref{write: f.writes, size: size, runs: f.pages.take(count)}
-
-	// The last page is padded, or the kernel would read the old one to keep its end.
+	var runs []run
 	buf := f.buffer(count*pageSize + tagSize)
-	sealed := f.aead.Seal(buf[:0], f.nonceOf(ref), join(buf, pieces), nil)
-	copy(ref.tag[:], sealed[size:])
-	clear(buf[size:])
-
-	for _, r := range ref.runs {
+	rest := buf
+	for i, ref := range refs {
+		ref.runs = f.pages.take(ref.pages())
+		runs = extend(runs, ref.runs...)
+		sealed := f.aead.Seal(rest[:0], f.nonceOf(ref), join(rest, items[i]), nil)
+		copy(ref.tag[:], sealed[ref.size:])
+		// The last page is padded, or the kernel would read the old one to keep its end.
+		clear(rest[ref.size : ref.pages()*pageSize])
+		rest = rest[ref.pages()*pageSize:]
+	}
+	for _, r := range runs {
 		if _, err := f.disk.WriteAt(buf[:r.size()], r.offset()); err != nil {
-			f.Free(ref)
+			for _, ref := range refs {
+				f.Free(ref)
+			}
 			return nil, err
 		}
 		buf = buf[r.size():]
 	}
-	return ref, nil
+	return refs, nil
 }
+
+func (r *Ref) pages() int { return (r.size + pageSize - 1) / pageSize }
 
 // buffer returns size bytes that are good until the next call.
 func (f *File) buffer(size int) []byte {

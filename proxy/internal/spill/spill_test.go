@@ -63,9 +63,9 @@ func open(t testing.TB, limit int64) (*File, *testDisk) {
 
 func write(t testing.TB, f *File, pieces ...[]byte) *Ref {
 	t.Helper()
-	ref, err := f.Write(pieces)
+	refs, err := f.Write(pieces)
 	check(t, err)
-	return ref
+	return refs[0]
 }
 
 func wantRead(t testing.TB, f *File, ref *Ref, want []byte) {
@@ -119,7 +119,7 @@ func TestRandomWritesAndFreesAgreeWithAModel(t *testing.T) {
 			}
 		}
 		given := bytes.Clone(e.data)
-		ref, err := f.Write(slices.Collect(slices.Chunk(given, 1+random.IntN(2*len(given)+1))))
+		refs, err := f.Write(slices.Collect(slices.Chunk(given, 1+random.IntN(2*len(given)+1))))
 		if !bytes.Equal(given, e.data) {
 			t.Fatal("Write changed its pieces")
 		}
@@ -131,6 +131,7 @@ func TestRandomWritesAndFreesAgreeWithAModel(t *testing.T) {
 			continue
 		}
 		check(t, err)
+		ref := refs[0]
 		var got []int
 		for _, r := range ref.runs {
 			for i := range r.count {
@@ -153,6 +154,21 @@ func TestRandomWritesAndFreesAgreeWithAModel(t *testing.T) {
 	}
 	if size := len(d.contents(t)); size > 1 {
 		t.Errorf("the empty spill keeps %d bytes", size)
+	}
+}
+
+func TestItemsOnAdjacentPagesGoInOneCall(t *testing.T) {
+	f, d := open(t, 1<<20)
+	var items [][][]byte
+	for i, size := range []int{10, pageSize, pageSize - 1, 3*pageSize + 5, 0, 7} {
+		items = append(items, [][]byte{bytes.Repeat([]byte{byte(i)}, size/2), bytes.Repeat([]byte{'x'}, size-size/2)})
+	}
+	refs, err := f.Write(items...)
+	if check(t, err); d.calls != 1 {
+		t.Errorf("%d calls", d.calls)
+	}
+	for i, ref := range refs {
+		wantRead(t, f, ref, slices.Concat(items[i]...))
 	}
 }
 
@@ -255,10 +271,10 @@ func TestCloseEndsAnotherGoroutinesWork(t *testing.T) {
 	go func() { closed <- f.Close() }()
 	var err error
 	for err == nil {
-		var ref *Ref
-		if ref, err = f.Write([][]byte{[]byte("task")}); err == nil {
-			_, err = f.Read(ref)
-			f.Free(ref)
+		var refs []*Ref
+		if refs, err = f.Write([][]byte{[]byte("task")}); err == nil {
+			_, err = f.Read(refs[0])
+			f.Free(refs[0])
 		}
 	}
 	check(t, <-closed)
