@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
-	"runtime"
 )
 
 // Where the fields of a batch's header lie.
@@ -50,7 +49,6 @@ func (b encoded) end() int64 { return b.base() + int64(b.int32At(lastDeltaAt)) +
 
 // check verifies the CRC and the header. The batch before it ended at floor.
 func (b encoded) check(floor int64) error {
-	prefetch(b)
 	stated, actual := binary.BigEndian.Uint32(b[crcAt:]), crc32.Checksum(b[attributesAt:], castagnoli)
 	switch {
 	case stated != actual:
@@ -61,16 +59,6 @@ func (b encoded) check(floor int64) error {
 		return corrupt("it counts %d records", b.count())
 	}
 	return nil
-}
-
-// prefetch loads b into the CPU's cache, front to back. The CRC reads at three
-// places at once, which on cold memory takes longer than both passes together.
-func prefetch(b []byte) {
-	var sum byte
-	for i := 0; i < len(b); i += 64 {
-		sum += b[i]
-	}
-	runtime.KeepAlive(sum)
 }
 
 // sizeOf returns the size of the batch that begins data. That is more than
