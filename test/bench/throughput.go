@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -188,14 +190,14 @@ func (b *bench) sizes() error {
 const memoryBound = 64 + 64
 
 // memory has a worker take one task of each key and finish none, while its next
-// pull waits. The sidecar fills its buffer, and parks the rest of the topic.
+// pull waits. The sidecar fills its buffer, and parks or spills the rest of the topic.
 func (b *bench) memory() error {
 	t, err := b.topic(b.usual())
 	if err != nil {
 		return err
 	}
-	_, err = b.compare("Every key stuck", contender{name: keyfan, with: func(binary string) (_ sample, err error) {
-		s, err := b.startSidecar(binary, t, "--lease", "1h")
+	stuck := func(binary string, args ...string) (_ sample, err error) {
+		s, err := b.startSidecar(binary, t, append(args, "--lease", "1h")...)
 		if err != nil {
 			return sample{}, err
 		}
@@ -205,7 +207,15 @@ func (b *bench) memory() error {
 			return sample{}, err
 		}
 		return b.sample(s, t.records)
-	}})
+	}
+	parking := func(binary string) (sample, error) {
+		if help, _ := exec.CommandContext(b.ctx, binary, "run", "--help").Output(); !bytes.Contains(help, []byte("--spill")) {
+			return stuck(binary) // an older release, which always parks
+		}
+		return stuck(binary, "--spill", "off")
+	}
+	spilling := func() (sample, error) { return stuck(b.keyfan) }
+	_, err = b.compare("Every key stuck", contender{name: "parking", with: parking}, contender{name: "spilling", run: spilling})
 	if err == nil {
 		b.report.atMost("Memory, highest of all runs", "with a buffer of 64 MiB and batches of 64 KiB", b.peaks[b.keyfan], memoryBound, " MiB")
 		if b.before != "" {
