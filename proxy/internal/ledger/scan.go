@@ -30,12 +30,7 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 		if n == nil {
 			n = s.laneOf(hash)
 		}
-		if n.name(m.Key); room.Record {
-			n.Waiting.Append(&m.Record, hash)
-		} else {
-			n.Waiting.Leave(m.Offset, m.Timestamp)
-		}
-		if n.arrived(); ahead {
+		if n.append(&m.Record, room.Record); ahead {
 			n.stayAhead(m.Offset + 1)
 		}
 	case ahead:
@@ -57,6 +52,22 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 	s.Matched++
 	l.Advance(m.Offset+1, l.Epoch)
 	return true
+}
+
+// append adds a task at the lane's end, and with keep its record.
+func (n *Lane) append(r *batch.Record, keep bool) {
+	// Behind other tasks of the same kind, one more changes nothing but the counts.
+	more := n.Named && (n.Waiting.Parked() || keep && !n.Waiting.Empty()) && len(n.Stream.Ledger.skips) == 0
+	if n.name(r.Key); keep {
+		n.Waiting.Append(r, n.Hash)
+	} else {
+		n.Waiting.Leave(r.Offset, r.Timestamp)
+	}
+	if more {
+		n.recount()
+	} else {
+		n.arrived()
+	}
 }
 
 // joinedRest follows each task that is loaded into the stream's rest. It returns how
