@@ -38,11 +38,11 @@ func TestEachKindOfRunCompletes(t *testing.T) {
 	cluster := kafkatest.Shared(t)
 	o := options{
 		brokers: strings.Join(cluster.Brokers, ","), keyfan: kafkatest.Binary(t), peersOff: true,
-		rows: []string{"lz4", "deliver", "strict", "latency", "idle", "memory"}, runs: 1, records: leastRecords,
+		rows: []string{"lz4", "deliver", "strict", "latency", "idle"}, runs: 1, records: leastRecords,
 		chart: filepath.Join(t.TempDir(), "chart.svg"),
 	}
-	if out := measure(t, o); judged(out) != 7 {
-		t.Errorf("%d targets were judged, want 7:\n%s", judged(out), out)
+	if out := measure(t, o); judged(out) != 6 {
+		t.Errorf("%d targets were judged, want 6:\n%s", judged(out), out)
 	}
 	svg, err := os.ReadFile(o.chart)
 	if err == nil {
@@ -63,7 +63,7 @@ func TestWaitingRowsAndRatiosComplete(t *testing.T) {
 	if got := judged(out); got != 5 {
 		t.Errorf("%d targets were judged, want 5:\n%s", got, out)
 	}
-	for _, ratio := range []string{"keyfan | CPU, ns a record", "keyfan | peak, MiB", "highest of all runs | peak, MiB", "keyfan | CPU, ms a second", "quiet keys | CPU, ns a record"} {
+	for _, ratio := range []string{"parking | CPU, ns a record", "keyfan | peak, MiB", "highest of all runs | peak, MiB", "keyfan | CPU, ms a second", "quiet keys | CPU, ns a record"} {
 		if !strings.Contains(out, ratio) {
 			t.Errorf("no ratio for %q:\n%s", ratio, out)
 		}

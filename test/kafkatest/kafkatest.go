@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -157,9 +158,9 @@ func (c *Cluster) Committed(t testing.TB, group, topic string) map[int32]kadm.Of
 	t.Helper()
 	var fetched kadm.OffsetResponses
 	var err error
-	Eventually(t, "a live connection", func() bool { // a broker may have restarted
+	Eventually(t, "a live connection", func() bool { // a broker may have restarted or died
 		fetched, err = kadm.NewClient(c.client).FetchOffsets(bounded(t), group)
-		return !errors.Is(err, io.EOF)
+		return !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNREFUSED)
 	})
 	if err == nil {
 		err = fetched.Error()
