@@ -13,7 +13,7 @@ on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./..
 
 # The race detector is slow, and has little to find in these. The pure packages start no
 # goroutine, and test-kafka runs the rest again, in CI against a sidecar that has the detector.
-unraced = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger))
+unraced = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger placement))
 unraced += ./internal/kafka/batch $(addprefix ./test/,fault isolation peers upgrade)
 raced = $(filter-out $(shell go list $(unraced) ./test/memory),$(shell go list ./...))
 backwards = $(shell printf '%s\n' $(1) | sort -ru)

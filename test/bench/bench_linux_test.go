@@ -37,7 +37,7 @@ func judged(report string) int {
 func TestEachKindOfRunCompletes(t *testing.T) {
 	cluster := kafkatest.Shared(t)
 	o := options{
-		brokers: strings.Join(cluster.Brokers, ","), keyfan: kafkatest.Binary(t), peersOff: true,
+		brokers: strings.Join(cluster.Brokers, ","), keyfan: kafkatest.BulkBinary(t), peersOff: true,
 		rows: []string{"lz4", "deliver", "strict", "latency", "idle"}, runs: 1, records: leastRecords,
 		chart: filepath.Join(t.TempDir(), "chart.svg"),
 	}
@@ -54,7 +54,7 @@ func TestEachKindOfRunCompletes(t *testing.T) {
 }
 
 func TestWaitingRowsAndRatiosComplete(t *testing.T) {
-	binary := kafkatest.Binary(t)
+	binary := kafkatest.BulkBinary(t)
 	o := options{
 		brokers: strings.Join(kafkatest.Shared(t).Brokers, ","), keyfan: binary, before: binary, peersOff: true,
 		rows: []string{"quiet", "waiting", "memory"}, runs: 1, records: leastRecords,

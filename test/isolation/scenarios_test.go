@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -54,6 +55,7 @@ func (sc scale) options(settings string) rig.Options {
 func (w *workload) start(sc scale, settings string) *rig.Sidecar {
 	w.t.Helper()
 	options := sc.options(settings)
+	options.Binary = kafkatest.BulkBinary(w.t)
 	for _, key := range w.foreign {
 		options.Args = append(options.Args, "--exclude="+key)
 	}
@@ -252,7 +254,7 @@ func restartBusyKeys(t testing.TB, sc scale) (gaugeError float64) {
 		w.write(numbered("busy-", i%sc.busyKeys), 200)
 	}
 	w.flush()
-	s := w.StartWith(sc.options(""))
+	s := w.start(sc, "")
 	var running []rig.Task
 	for half := w.left() / 2; half > 0; half -= slots / 2 {
 		tasks := s.Take(slots-len(running), rig.Pull{})

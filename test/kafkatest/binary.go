@@ -23,6 +23,16 @@ func Binary(t testing.TB) string {
 	return built(t, race)
 }
 
+// BulkBinary is Binary for a test that moves many records. The race detector makes
+// that several times slower, so the sidecar has it only if the test does.
+func BulkBinary(t testing.TB) string {
+	t.Helper()
+	if _, benchmark := t.(*testing.B); benchmark {
+		return Binary(t)
+	}
+	return built(t, race)
+}
+
 // PlainBinary is a build of cmd/keyfan without the race detector, which multiplies its memory.
 func PlainBinary(t testing.TB) string {
 	t.Helper()
