@@ -51,7 +51,7 @@ linters:
           deny:
             - {pkg: github.com/keyfan/keyfan/test, desc: only tests import test support}
         pure:
-          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,collection,ledger,placement,report}/**", "!$test"]
+          files: ["${config-path}/proxy/internal/{block,buffer,checkpoint,collection,ledger,operate,placement,report}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/keyfan/keyfan/proxy/internal/block

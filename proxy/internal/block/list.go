@@ -121,9 +121,11 @@ func (l *List) Append(r *batch.Record, hash uint64) {
 	}
 }
 
-func (l *List) write(r *batch.Record, hash uint64) {
+func (l *List) write(r *batch.Record, hash uint64) Task {
 	to := l.runFor(r.Offset)
-	to.push(l.account, to.blockFor(l.account, encodedSize(r)).write(r, hash), 1)
+	t := Task{to.blockFor(l.account, encodedSize(r)).write(r, hash)}
+	to.push(l.account, t.span, 1)
+	return t
 }
 
 // runFor is where the next task that comes into memory belongs.

@@ -50,7 +50,7 @@ func TestListsMatchPlainSlices(t *testing.T) {
 				}
 			case n < 60:
 				for l.Parked() && r.IntN(30) > 0 {
-					l.Load(&want[i][l.Len()], uint64(want[i][l.Len()].Offset))
+					l.Load(&want[i][l.Len()], uint64(want[i][l.Len()].Offset), func(Task) {})
 				}
 			case n < 90:
 				for to := (i + 1) % len(lists); l.Len() > 0 && r.IntN(15) > 0; want[i] = want[i][1:] {

@@ -130,8 +130,11 @@ func (l *List) Pass(offset int64) {
 }
 
 // Load brings the first parked task into memory, behind the spilled ones if there are any.
-func (l *List) Load(r *batch.Record, hash uint64) {
-	l.write(r, hash)
+// Otherwise it shows the task to loaded.
+func (l *List) Load(r *batch.Record, hash uint64, loaded func(Task)) {
+	if t := l.write(r, hash); !l.Spilled() {
+		defer loaded(t)
+	}
 	l.stamp = r.Timestamp
 	l.recount(-1)
 	l.Pass(r.Offset + 1)

@@ -61,19 +61,34 @@ func (p *Partition) cursorOf(n *ledger.Lane) *cursor {
 	return c
 }
 
-// move changes where the list's tasks are, through the ledger.
-func (c *cursor) move(f func(list *block.List, loaded, dropped func(block.Task))) {
+// loaded, dropped and moved tell the ledger of a change in where the list's tasks are.
+func (c *cursor) loaded(t block.Task) {
 	if c.lane == nil {
-		c.stream.Move(f)
+		c.stream.Loaded(t)
 	} else {
-		c.lane.Move(f)
+		c.lane.Loaded(t)
+	}
+}
+
+func (c *cursor) dropped(t block.Task) {
+	if c.lane == nil {
+		c.stream.Dropped(t)
+	}
+}
+
+func (c *cursor) moved() {
+	if c.lane == nil {
+		c.stream.Moved()
+	} else {
+		c.lane.Moved()
 	}
 }
 
 // park leaves the list's tasks from an offset on in Kafka. That puts tasks before
 // those that a read is bringing, so the read no longer serves the list.
 func (c *cursor) park(from int64) {
-	c.move(func(list *block.List, _, dropped func(block.Task)) { list.Park(from, dropped) })
+	c.list.Park(from, c.dropped)
+	c.moved()
 	c.partition.stop(c)
 	c.served = 0
 }

@@ -82,22 +82,20 @@ func (p *Partition) offer(m *batch.Match) {
 		if n.Stalled() || p.read.spills {
 			urgency = starved
 		}
-		p.load(lane, m, p.buffer.free(s, p.buffer.limitFor(urgency)) > 0, func() { n.Load(&m.Record) })
+		p.load(lane, m, hash, p.buffer.free(s, p.buffer.limitFor(urgency)) > 0)
 	case rest.reading && rest.list.Parks(m.Offset):
 		p.pass(rest, m.Offset)
 		room := p.buffer.roomFor(s)
-		p.load(rest, m, room.Record && (n != nil || room.Lane || s.Rest.Spilled()), func() { s.Load(m, hash) })
+		p.load(rest, m, hash, room.Record && (n != nil || room.Lane || s.Rest.Spilled()))
 	}
 }
 
 // pass tells a list that is being read that the read has come to an offset.
 func (p *Partition) pass(c *cursor, offset int64) {
 	if c.reading && c.list.Parked() && c.list.Tail() < offset {
-		if c.served = p.reads; c.lane != nil {
-			c.lane.Pass(offset)
-		} else {
-			c.stream.Pass(offset)
-		}
+		c.served = p.reads
+		c.list.Pass(offset)
+		c.moved()
 	}
 	if !c.list.Parked() {
 		p.stop(c)
@@ -105,10 +103,11 @@ func (p *Partition) pass(c *cursor, offset int64) {
 }
 
 // load brings a list's first parked task back if there is room, and otherwise ends its refill.
-func (p *Partition) load(c *cursor, m *batch.Match, room bool, load func()) {
+func (p *Partition) load(c *cursor, m *batch.Match, hash uint64, room bool) {
 	if c.served = p.reads; room {
 		before := cost(&c.stream.Usage)
-		load()
+		c.list.Load(&m.Record, hash, c.loaded)
+		c.moved()
 		took := block.SizeOf(&m.Record) + max(cost(&c.stream.Usage)-before, 0)
 		c.credit -= took
 		p.read.took += took

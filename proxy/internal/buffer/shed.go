@@ -134,7 +134,7 @@ func (h holder) cut(size int64) {
 	if h.lane != nil {
 		c = p.cursorOf(h.lane)
 		defer p.Review(h.lane)
-		if h.list.Len() > 0 && (h.lane.Ready() || h.lane.Skipping()) {
+		if h.list.Len() > 0 && (h.lane.Ready() || h.lane.Skipping) {
 			size = max(size, h.list.First().Size())
 		}
 	}
@@ -151,7 +151,8 @@ func (h holder) cut(size int64) {
 		c.park(park)
 	}
 	if _, back := h.list.Back(); from < park || back > 0 {
-		c.move(func(list *block.List, _, dropped func(block.Task)) { list.Spill(from, c, dropped) })
+		c.list.Spill(from, c, c.dropped)
+		c.moved()
 	}
 	if park != noTask {
 		b.refusedAt = b.store.OnDisk

@@ -87,13 +87,15 @@ func (c *cursor) unspill(e *block.Extent, data []byte) {
 	if o := c.taskOf(e); o != nil {
 		o.Unspill(data)
 	} else if c.list.Extents()[0] == e { // else more has been spilled before it meanwhile
-		c.move(func(list *block.List, loaded, _ func(block.Task)) { list.Unspill(data, loaded) })
+		c.list.Unspill(data, c.loaded)
+		c.moved()
 	}
 }
 
 func (c *cursor) loadBack() {
 	if c.hungry.In() && c.list.Spilled() && len(c.list.Extents()) == 0 {
-		c.move(func(list *block.List, loaded, _ func(block.Task)) { list.LoadBack(loaded) })
+		c.list.LoadBack(c.loaded)
+		c.moved()
 	}
 }
 
@@ -101,7 +103,7 @@ func (c *cursor) loadBack() {
 func (c *cursor) abandon(e *block.Extent) {
 	if o := c.taskOf(e); o != nil {
 		o.DropExtent()
-		c.move(func(*block.List, func(block.Task), func(block.Task)) {})
+		c.moved()
 	} else {
 		c.park(e.First())
 	}

@@ -157,6 +157,7 @@ func (p *Partition) Truncate(to int64) {
 	p.change(func() {
 		frontier := p.ledger.Frontier
 		p.fences++
+		p.requests.Truncate(to)
 		lost := p.buffer.Truncate(to)
 		p.d.losses.Offsets += lost
 		p.end = min(p.end, to)

@@ -91,6 +91,7 @@ func (p *Partition) collect() {
 }
 
 func (p *Partition) laneChanged(n *ledger.Lane) {
+	p.requests.Review(n)
 	p.buffer.Review(n)
 	p.d.countInFlight(n)
 	p.d.reviewQueuesOf(n)

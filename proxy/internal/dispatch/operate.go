@@ -12,7 +12,7 @@ import (
 
 // Retry ends the backoff of the selected tasks.
 func (d *Dispatcher) Retry(_ context.Context, sel unfinished.Selection) (unfinished.Affected, error) {
-	return d.operate("retrying tasks now", &sel, func(p *Partition) (unfinished.Affected, error) { return p.ledger.Retry(&sel), nil })
+	return d.operate("retrying tasks now", &sel, func(p *Partition) (unfinished.Affected, error) { return p.requests.Retry(&sel), nil })
 }
 
 // Skip drops or dead-letters the selected tasks.
@@ -21,7 +21,7 @@ func (d *Dispatcher) Skip(_ context.Context, sel unfinished.Selection) (unfinish
 		return unfinished.Affected{}, work.ErrNoDeadLetter
 	}
 	sel.Reason = cmp.Or(sel.Reason, "skipped by an operator")
-	return d.operate("skipping tasks", &sel, func(p *Partition) (unfinished.Affected, error) { return p.ledger.Skip(&sel, p.end) })
+	return d.operate("skipping tasks", &sel, func(p *Partition) (unfinished.Affected, error) { return p.requests.Skip(&sel, p.end) })
 }
 
 func (d *Dispatcher) operate(what string, sel *unfinished.Selection, apply func(*Partition) (unfinished.Affected, error)) (sum unfinished.Affected, err error) {

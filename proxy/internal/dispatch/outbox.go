@@ -43,6 +43,7 @@ func (s *Snapshot) note() {
 	if p.saved, p.committed = s.version, offset; p.ledger != nil {
 		p.replay = p.ledger.Replay(&s.Checkpoint)
 		p.ledger.Committed(&s.Checkpoint)
+		p.requests.Prune()
 		p.d.unsaved.Set(&p.unsaved, p.saved < p.version)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/collection"
 	"github.com/keyfan/keyfan/proxy/internal/feed"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/operate"
 )
 
 // slot is a Source as a task id names it, less the topic's id.
@@ -29,10 +30,11 @@ type Partition struct {
 	d   *Dispatcher
 
 	// The rest is guarded by d.mu.
-	buffer *buffer.Partition
-	ledger *ledger.Ledger // nil once closed
-	frozen bool           // being handed over: nothing more is leased, settled or read
-	fences int            // how often the reads under way were made void
+	buffer   *buffer.Partition
+	ledger   *ledger.Ledger // nil once closed
+	requests *operate.Requests
+	frozen   bool // being handed over: nothing more is leased, settled or read
+	fences   int  // how often the reads under way were made void
 
 	catchUpWanted chan<- struct{}
 
@@ -62,6 +64,7 @@ func (d *Dispatcher) Open(src feed.Source, c *checkpoint.Checkpoint, committed i
 		ready: make([]collection.Link[*Partition], len(d.streams)), deep: make([]collection.Link[*Partition], len(d.streams)),
 	}
 	p.ledger, p.open.Item, p.unsaved.Item, p.dying.Item, p.timed.Item = p.buffer.Ledger, p, p, p, p
+	p.requests = operate.New(p.ledger)
 	for i := range p.ready {
 		p.ready[i].Item, p.deep[i].Item = p, p
 	}
@@ -105,7 +108,7 @@ func (p *Partition) Close() {
 	d.unsaved.Set(&p.unsaved, false)
 	delete(d.byLedger, p.ledger)
 	delete(d.bySlot, slotOf(p.Redriven, p.Index))
-	p.ledger, p.buffer = nil, nil
+	p.ledger, p.buffer, p.requests = nil, nil, nil
 	d.announceCommit()
 	d.buffer.EndWait(now)
 }

@@ -8,17 +8,6 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
-// A nonce has 40 random bits. The rest let a ledger that never saw the lease
-// check a claim: 8 for the stream, and 16 of the record's timestamp, which tell
-// it from a record that took its offset after the log was cut back.
-func newNonce(random uint64, stream int, timestamp int64) uint64 {
-	return max(random>>24, 1)<<24 | uint64(uint8(stream))<<16 | uint64(uint16(timestamp))
-}
-
-func nonceStream(nonce uint64) int { return int(uint8(nonce >> 16)) }
-
-func nonceFits(nonce uint64, t block.Task) bool { return uint16(nonce) == uint16(t.Timestamp()) }
-
 // claimDepth is how far into a lane that is not in strict order a claim may reach.
 const claimDepth = 1024
 
@@ -32,7 +21,7 @@ func (l *Ledger) claim(now time.Time, id work.ID, verb work.Verb) (*Task, work.V
 		return l.claimUnstarted(now, id, verb)
 	case o.nonce == id.Nonce:
 		return o, work.Applied
-	case o.nonce != 0, o.Lane.Hash != id.KeyHash, id.Attempt < o.Attempts, o.Record.Loaded() && !nonceFits(id.Nonce, o.Record):
+	case o.nonce != 0, o.Lane.Hash != id.KeyHash, id.Attempt < o.Attempts, o.Record.Loaded() && !id.Fits(o.Record.Timestamp()):
 		return nil, work.Lost
 	case o.State == checkpoint.Leased:
 	case id.Attempt == o.Attempts:
@@ -70,27 +59,24 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*Tas
 		if n == nil {
 			continue
 		}
-		t, depth := n.find(id.Offset, claimDepth)
+		t, depth := n.Find(id.Offset, claimDepth)
 		behindUnloaded := n.Waiting.Partial() && n.Later > 0 && s.Horizon() <= id.Offset && id.Offset < s.Unread()
 		if !t.Loaded() && !n.Waiting.Hides(id.Offset) && !behindUnloaded && depth < claimDepth {
 			continue
 		}
 		strict := n.concurrency() == 1
 		switch {
-		case !n.HasSlot(), depth >= claimDepth, strict && (depth > 0 || n.First != nil), t.Loaded() && !nonceFits(id.Nonce, t):
+		case !n.HasSlot(), depth >= claimDepth, strict && (depth > 0 || n.First != nil), t.Loaded() && !id.Fits(t.Timestamp()):
 			return nil, work.Lost
 		case !t.Loaded():
 			n.claimed = true
 			n.update()
 			return nil, work.Later
 		}
-		if o := n.startAt(id.Offset); o != nil {
-			return o.attach(now, id), work.Applied
-		}
-		return nil, work.Lost
+		return n.startAt(id.Offset).attach(now, id), work.Applied
 	}
 	unread := l.Frontier
-	if stream := nonceStream(id.Nonce); stream < len(l.Streams) {
+	if stream := id.Stream(); stream < len(l.Streams) {
 		if n := l.Streams[stream].Lane(id.KeyHash); n == nil || !n.Ahead() {
 			unread = l.Streams[stream].Unread()
 		}
@@ -104,9 +90,9 @@ func (l *Ledger) claimUnstarted(now time.Time, id work.ID, verb work.Verb) (*Tas
 	return nil, work.Applied
 }
 
-// find looks for an offset among at most limit of a lane's unstarted tasks.
+// Find looks for an offset among at most limit of a lane's unstarted tasks.
 // depth counts those before it.
-func (n *Lane) find(offset int64, limit int) (found block.Task, depth int) {
+func (n *Lane) Find(offset int64, limit int) (found block.Task, depth int) {
 	for t := range n.Unstarted(offset + 1) {
 		if t.Offset() == offset {
 			return t, depth
@@ -118,12 +104,9 @@ func (n *Lane) find(offset int64, limit int) (found block.Task, depth int) {
 	return found, depth
 }
 
-// startAt opens the task that find found, and as ready tasks those before it.
-// It returns nil if an operator's skip takes the task on its way into the lane.
+// startAt opens an unstarted task that is in memory, and as ready tasks those before it.
 func (n *Lane) startAt(offset int64) *Task {
-	if n.Stream.reach(offset); n.Waiting.Len() == 0 || n.Waiting.Next() > offset {
-		return nil
-	}
+	n.Stream.reach(offset)
 	for n.Waiting.Next() < offset {
 		n.start().setState(checkpoint.Ready)
 	}

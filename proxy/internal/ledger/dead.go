@@ -34,6 +34,5 @@ func (l *Ledger) Written(offset int64, ok bool) {
 	} else {
 		o.offerToWriter()
 	}
-	o.Lane.update()
-	o.Lane.Stream.widen()
+	o.Lane.settled()
 }

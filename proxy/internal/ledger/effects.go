@@ -24,11 +24,12 @@ func (b *Book) Touched() *Ledger { return b.touched.Front() }
 const reusedKey = 128
 
 // Effects shows changed each lane that has changed, and returns all else. A lane
-// that has nothing left is shown a last time, and must then be forgotten.
+// that has nothing left is shown a last time, and must then be forgotten. If
+// changed uses verbs, it is shown the lanes that those change too.
 func (l *Ledger) Effects(changed func(*Lane)) Effects {
-	for n := range l.changed.All() {
-		changed(n)
-		if l.changed.Set(&n.changed, false); n.gone && cap(n.Key) <= reusedKey {
+	for n := l.changed.Front(); n != nil; n = l.changed.Front() {
+		l.changed.Set(&n.changed, false)
+		if changed(n); n.gone && !n.changed.In() && cap(n.Key) <= reusedKey {
 			l.book.lanes.Put(n)
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 )
 
-var NewNonce = newNonce
-
 // Audit compares what the ledger has counted with what it holds. It must be its
 // book's only one.
 func (l *Ledger) Audit() error {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"iter"
+	"math"
 
 	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -14,14 +15,16 @@ const MaxResting = 1000
 
 // Lane is the unfinished work of one key. Keys that share a hash share a lane.
 type Lane struct {
-	Stream *Stream
-	Hash   uint64
-	Key    []byte // never nil
-	Named  bool   // Key is known: a record of the lane has been read
+	Stream   *Stream
+	Hash     uint64
+	Key      []byte // never nil
+	Named    bool   // Key is known: a record of the lane has been read
+	Skipping bool   // as SetSkipping last said
 
 	gone        bool // it has nothing left, and is no longer its stream's
 	constrained bool // it counts in Totals.Constrained
 	claimed     bool // a worker is waiting to claim a task that is not loaded
+	skipLoads   bool
 	heldBusy    bool // its hold ends with the first of its leases
 
 	Running  int32 // open tasks that are leased
@@ -34,7 +37,6 @@ type Lane struct {
 	Waiting     block.List // not started, and below the horizon
 
 	demand int64 // its share of Stream.Demand
-	skip   *skipRule
 	// aheadUntil is the offset (exclusive) below which the rest may have copies of its tasks.
 	aheadUntil int64
 
@@ -96,14 +98,13 @@ func (n *Lane) Turn() (again *Task, may bool) {
 	case len(n.Again) > 0 && (n.Waiting.Empty() || n.Again[0].Offset <= n.Waiting.Next() || n.concurrency() != 1):
 		return n.Again[0], true
 	}
-	return nil, n.Resting < MaxResting && n.skip == nil
+	return nil, n.Resting < MaxResting && !n.Skipping
 }
 
 // Stalled reports whether a turn, a claim or a skip waits for the lane's next task to be loaded.
 func (n *Lane) Stalled() bool {
 	again, may := n.Turn()
-	return n.Waiting.Len() == 0 && n.Waiting.Partial() &&
-		(may && again == nil || n.claimed || n.skip != nil && (!n.skip.dead || n.Resting == 0))
+	return n.Waiting.Len() == 0 && n.Waiting.Partial() && (may && again == nil || n.claimed || n.skipLoads)
 }
 
 // Unstarted yields the lane's next tasks, as far as they are all in memory, and
@@ -126,13 +127,25 @@ func (n *Lane) Unstarted(below int64) iter.Seq[block.Task] {
 	}
 }
 
+// FirstUnstarted is the first of those. It is not loaded if there is none.
+func (n *Lane) FirstUnstarted() (first block.Task) {
+	for first = range n.Unstarted(math.MaxInt64) {
+		break
+	}
+	return first
+}
+
+// settled ends a verb that has changed one lane, and may have made room for others.
+func (n *Lane) settled() {
+	n.update()
+	n.Stream.fill()
+	n.Stream.Ledger.widen()
+}
+
 // update files a lane where its state says that it belongs. It follows every
 // change to a lane, and deletes the lane once it is empty.
 func (n *Lane) update() {
 	s, l := n.Stream, n.Stream.Ledger
-	if n.skip != nil {
-		n.applySkip()
-	}
 	n.claimed = n.claimed && n.Waiting.Partial()
 	again, may := n.Turn()
 	s.ready.Set(&n.inTurn, may && (again == nil && n.Waiting.Len() > 0 || again != nil && again.Record.Loaded()))

@@ -19,8 +19,7 @@ func (l *Ledger) Settle(now time.Time, id work.ID, call *work.Settle) work.Answe
 	}
 	n := o.Lane
 	answer := o.settle(now, call)
-	n.update()
-	n.Stream.widen()
+	n.settled()
 	return answer
 }
 

@@ -55,8 +55,6 @@ type Ledger struct {
 	// lastLease tells a repeated ack from a superseded one: it has the nonce
 	// that finished each recent task with more than one lease.
 	lastLease *simplelru.LRU[int64, uint64]
-	// skips holds, by key hash, the operators' skips that may cover tasks yet to come.
-	skips map[uint64]*skipRule
 
 	effects Effects
 	changed collection.Ring[*Lane]

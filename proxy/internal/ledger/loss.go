@@ -48,8 +48,7 @@ func (l *Ledger) Deleted(start int64) {
 // Missed notes that a read passed the place of an open task that is not loaded.
 func (o *Task) Missed() {
 	o.vanish()
-	o.Lane.update()
-	o.Lane.Stream.widen()
+	o.Lane.settled()
 }
 
 // vanish deals with an open task that can never be loaded. One that is leased
@@ -74,7 +73,7 @@ func (o *Task) vanish() {
 // Truncate(0) leaves nothing in the book or the store.
 func (l *Ledger) Truncate(from int64) (lost int64) {
 	for _, s := range l.Streams {
-		lost += s.Rest.Cut(from, s.leftRest)
+		lost += s.Rest.Cut(from, s.Dropped)
 		for n := range s.Window.All() {
 			lost += n.Waiting.Cut(from, func(block.Task) {})
 			for ; n.last != nil && n.last.Offset >= from; lost++ {
@@ -87,9 +86,6 @@ func (l *Ledger) Truncate(from int64) (lost int64) {
 		}
 	}
 	maps.DeleteFunc(l.listed, func(offset int64, _ bool) bool { return offset >= from })
-	for _, rule := range l.skips {
-		rule.end = min(rule.end, from)
-	}
 	l.lastLease.Purge()
 	l.Frontier, l.Epoch = min(l.Frontier, from), -1
 	l.widen()

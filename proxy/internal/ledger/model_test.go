@@ -495,7 +495,7 @@ func (m *model) skipKey() {
 			m.finished[offset] = true
 		}
 	}
-	if _, err := m.Ledger.Skip(&unfinished.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}, 0); err != nil {
+	if _, err := m.requests.Skip(&unfinished.Selection{Key: []byte(key), Dead: m.cfg.DeadLetters && m.rand.IntN(2) == 0}, 0); err != nil {
 		m.Fatal(err)
 	}
 	m.leases = slices.DeleteFunc(m.leases, func(l lease) bool { return l.key == key })

@@ -5,63 +5,34 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/block"
 )
 
-// These verbs move records out of memory and back. They change nothing about
-// what is unfinished. Package buffer decides when to use them.
+// Package buffer moves tasks in and out of memory, which changes nothing about what
+// is unfinished. It tells a list's owner of each task that it loads or drops from the
+// loaded ones, and then calls Moved.
 
-// Move lets f move the lane's tasks in and out of memory, and files the lane anew.
-// f must show each task that it loads to loaded, and each that it drops from the loaded ones to dropped.
-func (n *Lane) Move(f func(list *block.List, loaded, dropped func(block.Task))) {
-	f(&n.Waiting, func(block.Task) { n.claimed = false }, func(block.Task) {})
-	n.arrived()
-	n.Stream.widen()
+// Loaded follows a task that was loaded into Waiting.
+func (n *Lane) Loaded(t block.Task) {
+	if n.claimed = false; !n.Named {
+		n.name(t.Record().Key)
+	}
 }
 
-// Load brings the lane's first parked task back.
-func (n *Lane) Load(r *batch.Record) {
-	n.name(r.Key)
-	n.Waiting.Load(r, n.Hash)
-	n.claimed = false
-	n.arrived()
-	n.Stream.widen()
-}
+// Moved files the lane anew.
+func (n *Lane) Moved() { n.settled() }
 
-// Pass notes that a read found no parked task of the lane below an offset.
-func (n *Lane) Pass(offset int64) {
-	n.Waiting.Pass(offset)
-	n.update()
-	n.Stream.widen()
-}
+// Loaded follows a task that was loaded into Rest.
+func (s *Stream) Loaded(t block.Task) { s.joinedRest(t.Record().Key, t.Hash()) }
 
-// Move is the same as a lane's, for the stream's rest.
-func (s *Stream) Move(f func(list *block.List, loaded, dropped func(block.Task))) {
-	reach := block.None
-	f(&s.Rest, func(t block.Task) {
-		r := t.Record()
-		reach = max(reach, s.joinedRest(&r, t.Hash()))
-	}, s.leftRest)
-	s.reach(reach)
-	s.Ledger.touch()
-}
-
-func (s *Stream) leftRest(t block.Task) {
+// Dropped follows a task that has left the loaded part of Rest.
+func (s *Stream) Dropped(t block.Task) {
 	if n := s.Lane(t.Hash()); !n.Ahead() {
 		n.Later--
 		n.update()
 	}
 }
 
-// Load brings the first parked task of the stream's rest back.
-func (s *Stream) Load(m *batch.Match, hash uint64) {
-	if s.Rest.Load(&m.Record, hash); !s.Rest.Spilled() {
-		s.reach(s.joinedRest(&m.Record, hash))
-	}
-	s.Ledger.unsave()
-}
-
-// Pass notes that a read found no parked task of the stream's rest below an offset.
-func (s *Stream) Pass(offset int64) {
-	s.Rest.Pass(offset)
-	s.rejoin()
+// Moved lets the horizon follow Rest.
+func (s *Stream) Moved() {
+	s.reach(block.None)
 	s.Ledger.unsave()
 }
 
@@ -91,8 +62,7 @@ func (o *Task) DropExtent() {
 func (o *Task) moved(unloaded int32) {
 	o.Lane.Unloaded += unloaded
 	o.offerToWriter()
-	o.Lane.update()
-	o.Lane.Stream.Ledger.widen()
+	o.Lane.settled()
 }
 
 // Found tells an open task that is not loaded about its record, and with load
@@ -122,5 +92,6 @@ func (o *Task) Found(m *batch.Match, load bool) {
 // Unmatched counts a parked task of the lane that the patterns no longer take.
 func (n *Lane) Unmatched(offset int64) {
 	n.Stream.Ledger.effects.Losses.Unmatched++
-	n.Pass(offset + 1)
+	n.Waiting.Pass(offset + 1)
+	n.settled()
 }

@@ -27,12 +27,12 @@ var queries = []func(m *model, stream int, key []byte){
 	func(m *model, i int, _ []byte) { m.report(i) },
 	func(m *model, i int, _ []byte) { report.Keys(m.now, m.Streams[i], nil, 20) },
 	func(m *model, i int, key []byte) { report.Keys(m.now, m.Streams[i], key, 20) },
-	func(m *model, _ int, key []byte) { m.Retry(&unfinished.Selection{Key: key, DryRun: true}) },
+	func(m *model, _ int, key []byte) { m.requests.Retry(&unfinished.Selection{Key: key, DryRun: true}) },
 	func(m *model, _ int, key []byte) {
-		_, _ = m.Ledger.Skip(&unfinished.Selection{Key: key, DryRun: true}, m.end)
+		_, _ = m.requests.Skip(&unfinished.Selection{Key: key, DryRun: true}, m.end)
 	},
 	func(m *model, _ int, _ []byte) {
-		_, _ = m.Ledger.Skip(&unfinished.Selection{One: true, Offset: m.Frontier - 1, DryRun: true}, m.end)
+		_, _ = m.requests.Skip(&unfinished.Selection{One: true, Offset: m.Frontier - 1, DryRun: true}, m.end)
 	},
 	func(m *model, i int, _ []byte) {
 		s := m.Streams[i]
@@ -42,7 +42,7 @@ var queries = []func(m *model, stream int, key []byte){
 		if n := m.Streams[i].Lane(checkpoint.Hash(key)); n != nil {
 			n.Turn()
 			m.buffer.Gate(n, m.now)
-			_ = []any{n.Offers(key), n.Ready(), n.Held(), n.HasSlot(), n.Stalled(), n.Skipping()}
+			_ = []any{n.Offers(key), n.Ready(), n.Held(), n.HasSlot(), n.Stalled(), n.FirstUnstarted()}
 			n.Unstarted(m.end)(func(block.Task) bool { return true })
 		}
 	},

@@ -15,7 +15,7 @@ import (
 func (b *Book) Restore(now time.Time, c *checkpoint.Checkpoint) *Ledger {
 	l := &Ledger{
 		book: b, topic: c.Topic, Frontier: c.Frontier, Epoch: c.Epoch, Spanned: c.Spanned,
-		listed: map[int64]bool{}, skips: map[uint64]*skipRule{},
+		listed:      map[int64]bool{},
 		Repatterned: c.Patterns != b.cfg.Patterns || len(c.Streams) > len(b.Streams),
 	}
 	l.lastLease, _ = simplelru.NewLRU[int64, uint64](1024, nil) // fails only for a size below 1

@@ -41,9 +41,7 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 		s.Rest.Append(&m.Record, hash)
 	case room.allows(n):
 		s.Rest.Append(&m.Record, hash)
-		if reach := s.joinedRest(&m.Record, hash); reach != checkpoint.None {
-			s.reach(reach)
-		}
+		s.joinedRest(m.Key, hash)
 	case park:
 		s.Rest.Leave(m.Offset, m.Timestamp)
 	default:
@@ -57,7 +55,7 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 // append adds a task at the lane's end, and with keep its record.
 func (n *Lane) append(r *batch.Record, keep bool) {
 	// Behind other tasks of the same kind, one more changes nothing but the counts.
-	more := n.Named && (n.Waiting.Parked() || keep && !n.Waiting.Empty()) && len(n.Stream.Ledger.skips) == 0
+	more := n.Named && (n.Waiting.Parked() || keep && !n.Waiting.Empty())
 	if n.name(r.Key); keep {
 		n.Waiting.Append(r, n.Hash)
 	} else {
@@ -66,24 +64,17 @@ func (n *Lane) append(r *batch.Record, keep bool) {
 	if more {
 		n.recount()
 	} else {
-		n.arrived()
+		n.update()
 	}
 }
 
-// joinedRest follows each task that is loaded into the stream's rest. It returns how
-// far the horizon must now reach: to the task if an operator has skipped it.
-func (s *Stream) joinedRest(r *batch.Record, hash uint64) (reach int64) {
-	n := s.laneOf(hash)
-	if n.Ahead() {
-		return checkpoint.None
+// joinedRest follows each task that is loaded into the stream's rest.
+func (s *Stream) joinedRest(key []byte, hash uint64) {
+	if n := s.laneOf(hash); !n.Ahead() {
+		n.name(key)
+		n.Later++
+		n.update()
 	}
-	n.name(r.Key)
-	n.Later++
-	n.update()
-	if rule := s.Ledger.skips[hash]; rule != nil && rule.key == string(r.Key) && rule.covers(r.Offset, r.Timestamp) {
-		return r.Offset
-	}
-	return checkpoint.None
 }
 
 // Listed reports whether the checkpoint listed a task singly, so that it is open

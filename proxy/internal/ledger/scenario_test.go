@@ -10,7 +10,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/status"
 	"github.com/keyfan/keyfan/internal/unfinished"
-	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/operate"
 	"github.com/keyfan/keyfan/proxy/internal/report"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
@@ -373,18 +373,18 @@ func TestOperatorRetriesAndSkips(t *testing.T) {
 	if k := report.Keys(w.now, w.Streams[0], nil, 5); len(k) != 1 || k[0].Waiting != unfinished.WaitBackoff || k[0].Reason != "failed" || k[0].Backlog != 3000 {
 		t.Fatalf("keys: %+v", k)
 	}
-	w.Retry(&unfinished.Selection{Key: []byte("a")})
+	w.requests.Retry(&unfinished.Selection{Key: []byte("a")})
 	running := w.expect(0, 2)
-	if _, err := w.Ledger.Skip(&unfinished.Selection{One: true, Offset: 100}, 0); !errors.Is(err, ledger.ErrTooDeep) {
+	if _, err := w.requests.Skip(&unfinished.Selection{One: true, Offset: 100}, 0); !errors.Is(err, operate.ErrTooDeep) {
 		t.Errorf("skipping a task far down: %v", err)
 	}
 	before := unfinished.Selection{Key: []byte("a"), Before: time.UnixMilli(w.log[2990].Timestamp)}
-	if done, err := w.Ledger.Skip(&before, 0); err != nil || done.Running != 1 || !done.Estimated {
+	if done, err := w.requests.Skip(&before, 0); err != nil || done.Running != 1 || !done.Estimated {
 		t.Fatalf("skipped %+v: %v", done, err)
 	}
 	w.must(work.Ack, running, work.Lost)
 	w.pump()
-	if done, err := w.Ledger.Skip(&unfinished.Selection{One: true, Offset: 2992}, 0); err != nil || done.Tasks != 1 {
+	if done, err := w.requests.Skip(&unfinished.Selection{One: true, Offset: 2992}, 0); err != nil || done.Tasks != 1 {
 		t.Fatalf("skipped %+v: %v", done, err)
 	}
 	w.handOver()

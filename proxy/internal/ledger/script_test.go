@@ -360,10 +360,10 @@ func (s *script) selection() *unfinished.Selection {
 	return sel
 }
 
-func (s *script) retryTasks() { s.printf("tasks %d", s.Retry(s.selection()).Tasks) }
+func (s *script) retryTasks() { s.printf("tasks %d", s.requests.Retry(s.selection()).Tasks) }
 
 func (s *script) skipTasks() {
-	switch done, err := s.Ledger.Skip(s.selection(), s.end); {
+	switch done, err := s.requests.Skip(s.selection(), s.end); {
 	case err != nil:
 		s.printf("refused: %v", err)
 	case done.Estimated:

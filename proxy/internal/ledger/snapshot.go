@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -55,10 +53,4 @@ func (l *Ledger) Committed(c *checkpoint.Checkpoint) {
 	for _, s := range l.Streams {
 		s.finished.Forget(low)
 	}
-	maps.DeleteFunc(l.skips, func(hash uint64, rule *skipRule) bool {
-		return !slices.ContainsFunc(l.Streams, func(s *Stream) bool {
-			n := s.Lane(hash)
-			return s.Horizon() < rule.end || n != nil && n.skip == rule
-		})
-	})
 }

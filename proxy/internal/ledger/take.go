@@ -7,6 +7,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
 // Gate applies the limits that hold per key. It returns the zero time if the lane
@@ -51,10 +52,7 @@ func (n *Lane) Offers(key []byte) bool {
 func (s *Stream) Take(now time.Time, p *Pull) (Grant, bool) {
 	for n := s.next(p.Key); n != nil; n = s.next(p.Key) {
 		if !n.Ready() { // the key's next task is past the horizon
-			for t := range n.Unstarted(math.MaxInt64) {
-				s.reach(t.Offset())
-				break
-			}
+			s.reach(n.FirstUnstarted().Offset())
 			continue
 		}
 		if until, busy := p.Gate(n, now); !until.IsZero() {
@@ -84,7 +82,7 @@ func (n *Lane) grant(now time.Time, p *Pull) Grant {
 	}
 	o.reissued = o.Attempts > 0 || o.nonce != 0
 	o.Attempts = min(o.Attempts+1, math.MaxInt32-1)
-	o.nonce = newNonce(s.Ledger.book.cfg.Rand.Uint64(), s.Index, o.Timestamp)
+	o.nonce = work.NewNonce(s.Ledger.book.cfg.Rand.Uint64(), s.Index, o.Timestamp)
 	o.ended, o.began, o.Holder, o.lease = 0, now.UnixNano(), p.Holder, s.Lease
 	o.extend(now, p.Lease)
 	if p.Key != nil { // the key's other partitions go first next time
@@ -92,7 +90,6 @@ func (n *Lane) grant(now time.Time, p *Pull) Grant {
 		n.index(true)
 	}
 	s.ready.Set(&n.inTurn, false) // and the other lanes
-	n.update()
-	s.widen()
+	n.settled()
 	return Grant{o.Record.Record(), n.Hash, o.Attempts, o.nonce, o.lease}
 }

@@ -10,14 +10,13 @@ import (
 // Tick ends the leases, backoffs and holds that are over.
 func (l *Ledger) Tick(now time.Time) {
 	for l.timers.Least() <= now.UnixNano() {
-		o := l.timers.First()
-		if o.State == checkpoint.Leased {
+		if o := l.timers.First(); o.State == checkpoint.Leased {
 			o.Lane.Stream.Outcomes.Expired++
 			o.fail(now, "the lease expired", nil, false)
+			o.Lane.update()
 		} else {
-			o.setState(checkpoint.Ready)
+			o.EndBackoff()
 		}
-		o.Lane.update()
 	}
 	l.endHolds(now.UnixNano())
 }
@@ -30,8 +29,7 @@ func (l *Ledger) Recheck() { l.endHolds(collection.Never - 1) }
 func (n *Lane) holdUntil(until time.Time, busy bool) {
 	n.heldBusy = busy
 	n.Stream.Ledger.held.Set(&n.hold, min(until.UnixNano(), collection.Never-1), true)
-	n.update()
-	n.Stream.widen()
+	n.settled()
 }
 
 func (l *Ledger) endHolds(upTo int64) {

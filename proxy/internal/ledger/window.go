@@ -34,13 +34,7 @@ func (s *Stream) WantsLanes() bool {
 // admits reports whether the horizon may pass a task of a lane, or with nil of a new one.
 func (s *Stream) admits(n *Lane) bool { return n != nil && n.inWindow.In() || s.WantsLanes() }
 
-// widen moves the horizons up as far as the window allows, this stream's first.
-// It ends every verb that may have made room.
-func (s *Stream) widen() {
-	s.fill()
-	s.Ledger.widen()
-}
-
+// widen moves the horizons up as far as the window allows.
 func (l *Ledger) widen() {
 	for _, s := range l.Streams {
 		s.fill()
@@ -69,15 +63,7 @@ func (s *Stream) reach(offset int64) {
 		}
 		n.Later--
 		n.Waiting.Adopt(s.Rest.Pop())
-		n.arrived()
+		n.update()
 	}
 	s.rejoin()
-}
-
-// arrived follows each new waiting task.
-func (n *Lane) arrived() {
-	if rule := n.Stream.Ledger.skips[n.Hash]; rule != nil && rule.key == string(n.Key) {
-		n.skip = rule
-	}
-	n.update()
 }

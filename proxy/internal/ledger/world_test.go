@@ -13,6 +13,7 @@ import (
 	"github.com/keyfan/keyfan/proxy/internal/buffer"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/ledger"
+	"github.com/keyfan/keyfan/proxy/internal/operate"
 	"github.com/keyfan/keyfan/proxy/internal/work"
 )
 
@@ -30,6 +31,7 @@ type world struct {
 	buffer *buffer.Buffer
 	*buffer.Partition
 	*ledger.Ledger
+	requests *operate.Requests
 
 	spill int64 // its limit, from the next restart
 	disk
@@ -108,6 +110,7 @@ func (w *world) truncate(from int64) {
 // verify tells the ledger of a cut if it has scanned past it.
 func (w *world) verify(cut int64) {
 	if cut < w.Frontier {
+		w.requests.Truncate(cut)
 		w.cutTasks += w.Partition.Truncate(cut)
 		w.effects()
 	}
@@ -124,7 +127,10 @@ func (w *world) losses() ledger.Losses {
 
 // effects does what the dispatcher does after each call.
 func (w *world) effects() {
-	e := w.Effects(w.Review)
+	e := w.Effects(func(n *ledger.Lane) {
+		w.requests.Review(n)
+		w.Review(n)
+	})
 	w.ReviewStreams(max(w.end-w.Frontier, 0))
 	w.unsaved, w.due = w.unsaved || e.Unsaved, e.Due
 	w.lost.Offsets += e.Losses.Offsets
@@ -238,6 +244,7 @@ func (w *world) commit() (exact bool, replay int64) {
 	snapshot := w.Snapshot()
 	fitted, metadata := snapshot.Fit(w.metadataLimit)
 	w.offset, w.metadata, w.cut = fitted.Offset(), metadata, math.MaxInt64
+	defer w.requests.Prune()
 	defer w.Committed(&fitted)
 	ahead := w.buffer.Book.LanesAhead > 0
 	return !ahead && len(fitted.Entries) == len(snapshot.Entries) && fitted.Frontier == snapshot.Frontier && metadata != "", w.Replay(&fitted)
@@ -256,6 +263,7 @@ func (w *world) restart() {
 	w.disk = disk{fails: w.fails, stored: map[*[]byte]bool{}}
 	w.Partition = w.buffer.Open(w.now, &c)
 	w.Ledger = w.Partition.Ledger
+	w.requests = operate.New(w.Ledger)
 	w.effects()
 	w.verify(w.cut)
 }

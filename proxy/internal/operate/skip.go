@@ -1,0 +1,85 @@
+package operate
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/keyfan/keyfan/internal/unfinished"
+	"github.com/keyfan/keyfan/proxy/internal/block"
+	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
+	"github.com/keyfan/keyfan/proxy/internal/ledger"
+)
+
+// skipDepth is how many unstarted tasks may stand before one that is skipped
+// alone. Each of them then needs an entry in the checkpoint.
+const skipDepth = 64
+
+// ErrTooDeep refuses to skip a single task far down its key's backlog.
+var ErrTooDeep = errors.New("more than 64 tasks of its key wait before that one: skip it when it is nearer, or skip the key's tasks before a time")
+
+// Skip drops the selected tasks, or sends them to the dead-letter topic. end
+// is the log's: a key's tasks below it are skipped, read yet or not.
+func (r *Requests) Skip(sel *unfinished.Selection, end int64) (done unfinished.Affected, err error) {
+	l := r.ledger
+	skip := rule{key: string(sel.Key), end: max(end, l.Frontier), before: math.MaxInt64, dead: sel.Dead, reason: sel.Reason}
+	if !sel.One && !sel.Before.IsZero() {
+		skip.before = sel.Before.UnixMilli()
+	}
+	lanes, tasks := r.selected(sel)
+	if sel.One && len(tasks) == 0 {
+		return r.skipUnstarted(sel)
+	}
+	done.Estimated = !sel.One && len(lanes) == 0 && slices.ContainsFunc(l.Streams, func(s *ledger.Stream) bool { return s.Unread() < skip.end })
+	for _, n := range lanes {
+		skip.countUnstarted(n, &done)
+	}
+	for _, o := range tasks {
+		if o.Writing || o.State == checkpoint.Dying && sel.Dead || skip.before != math.MaxInt64 && (o.Unread || o.Timestamp >= skip.before) {
+			continue
+		}
+		if done.Tasks++; o.State == checkpoint.Leased {
+			done.Running++
+		}
+		if !sel.DryRun {
+			o.Skip(sel.Dead, sel.Reason)
+		}
+	}
+	if !sel.One && !sel.DryRun {
+		r.begin(checkpoint.Hash(sel.Key), skip)
+	}
+	return done, nil
+}
+
+func (r *Requests) skipUnstarted(sel *unfinished.Selection) (unfinished.Affected, error) {
+	for _, s := range r.ledger.Streams {
+		n := laneAt(s, sel.Offset)
+		if n == nil {
+			continue
+		}
+		if t, _ := n.Find(sel.Offset, skipDepth+1); !t.Loaded() {
+			return unfinished.Affected{}, ErrTooDeep
+		}
+		if !sel.DryRun {
+			n.SkipAt(sel.Offset, sel.Dead, sel.Reason)
+		}
+		return unfinished.Affected{Tasks: 1}, nil
+	}
+	return unfinished.Affected{}, nil
+}
+
+// laneAt returns the lane of the unstarted task at an offset, if that is in memory.
+func laneAt(s *ledger.Stream, offset int64) *ledger.Lane {
+	lists := []*block.List{&s.Rest}
+	for n := range s.Window.All() {
+		lists = append(lists, &n.Waiting)
+	}
+	for _, list := range lists {
+		for t := range list.All() {
+			if t.Offset() == offset && (list != &s.Rest || !s.Lane(t.Hash()).Ahead()) {
+				return s.Lane(t.Hash())
+			}
+		}
+	}
+	return nil
+}
