@@ -86,7 +86,7 @@ func (p *Partition) BeginRead() (Read, bool) {
 	fair, most := p.reads%fairEvery == fairEvery-1, b.mostRead
 	if b.readsFillSpill() {
 		if fair = p.reads%fairEveryWithSpill == fairEveryWithSpill-1; fair {
-			most = b.leastRead // the pass will read this again
+			most = b.fairRead // the pass will read this again
 		}
 	}
 	var best *need

@@ -28,6 +28,8 @@ type rules struct {
 	// leastRead and mostRead bound what one catch-up read should fill: less is not
 	// worth a fetch, and more would not fit beside what is loaded.
 	leastRead, mostRead int64
+	// fairRead is what a read out of turn fills while one pass is filling the spill.
+	fairRead int64
 	// index is what remembering the spill's extents may take.
 	index int64
 	// failed is what the open tasks that do not run may take. They cannot be parked.
@@ -42,7 +44,7 @@ func rulesFor(limit int64) rules {
 		limit: limit, bookkeeping: 8 * sixteenth, reserve: min(2*sixteenth, 2<<20),
 		resumeAt: 14 * sixteenth, shedTo: 12 * sixteenth, shedBookkeepingTo: 6 * sixteenth,
 		longList: sixteenth, compactAt: 2 * sixteenth,
-		refills: 8 * sixteenth, leastRead: sixteenth, mostRead: 4 * sixteenth,
+		refills: 8 * sixteenth, leastRead: sixteenth, mostRead: 4 * sixteenth, fairRead: sixteenth / 16,
 		index: 4 * sixteenth, failed: sixteenth, ahead: sixteenth,
 	}
 }

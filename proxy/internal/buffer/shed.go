@@ -27,7 +27,9 @@ func (b *Buffer) holders() (all []holder) {
 				all = append(all, holder{p, s, nil, &s.Rest})
 			}
 			for n := range s.Window.All() {
-				all = append(all, holder{p, s, n, &n.Waiting})
+				if open := int(n.Running+n.Resting) + len(n.Again); n.Waiting.InMemory() > 0 || int(n.Unloaded) < open {
+					all = append(all, holder{p, s, n, &n.Waiting})
+				}
 			}
 		}
 	}
@@ -47,10 +49,11 @@ func (b *Buffer) Shed() {
 	// A parked task frees nothing while its block holds others, so count its bytes.
 	goal := b.kept() - b.store.Waste() - max(b.kept()-b.shedTo, 0)
 	excess := func() int64 { return b.kept() - b.store.Waste() - goal }
-	b.level(excess(), b.longList)
-	b.shedLanes(excess, func(n *ledger.Lane) bool { return n.Resting > 0 || n.Held() })
-	b.level(excess(), 0)
-	b.shedLanes(excess, func(*ledger.Lane) bool { return true })
+	holders := b.holders()
+	b.level(holders, excess(), b.longList)
+	shedLanes(holders, excess, func(n *ledger.Lane) bool { return n.Resting > 0 || n.Held() })
+	b.level(holders, excess(), 0)
+	shedLanes(holders, excess, func(*ledger.Lane) bool { return true })
 	if b.kept() > b.shedTo+b.compactAt/2 {
 		b.compact()
 	}
@@ -77,36 +80,41 @@ func (b *Buffer) shedBookkeeping() {
 
 // level cuts the longest lists down to one size: the largest that frees so many
 // bytes, but no less than least.
-func (b *Buffer) level(bytes, least int64) {
+func (b *Buffer) level(holders []holder, bytes, least int64) {
 	if bytes <= 0 {
 		return
 	}
-	holders := b.holders()
+	var long []holder
+	for _, h := range holders {
+		if h.list.InMemory() > least {
+			long = append(long, h)
+		}
+	}
 	size := int64(sort.Search(int(b.kept()), func(size int) bool {
 		var freed int64
-		for _, h := range holders {
+		for _, h := range long {
 			freed += max(h.list.InMemory()-int64(size)-1, 0)
 		}
 		return freed < bytes
 	}))
-	for _, h := range holders {
+	for _, h := range long {
 		h.cut(max(size, least))
 	}
 }
 
 // shedLanes cuts off what it can of the lanes that it may, with the records of their
 // open tasks, until there is no excess. The lanes that came last go first.
-func (b *Buffer) shedLanes(excess func() int64, may func(*ledger.Lane) bool) {
-	if excess() <= 0 {
-		return
-	}
-	for _, h := range slices.Backward(b.holders()) {
+func shedLanes(holders []holder, excess func() int64, may func(*ledger.Lane) bool) {
+	for _, h := range slices.Backward(holders) {
 		n := h.lane
-		if n == nil || !may(n) || excess() <= 0 {
+		if excess() <= 0 {
+			return
+		}
+		if n == nil || !may(n) {
 			continue
 		}
 		for o := n.First; o != nil; o = o.Next {
-			wanted := o.State == checkpoint.Ready && n.Ready() || o.State == checkpoint.Dying && (o.Writing || !b.WriterStuck)
+			wanted := o.State == checkpoint.Ready && n.Ready() || o.State == checkpoint.Dying && (o.Writing || !h.partition.buffer.WriterStuck)
 			if o.Record.Loaded() && !wanted {
 				h.partition.unload(o)
 			}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
@@ -12,6 +13,7 @@ func (l *Ledger) Snapshot() checkpoint.Checkpoint {
 	if l.Unsorted > 0 {
 		c.Patterns = 0 // the next owner must sort them too
 	}
+	c.Entries = slices.Grow(c.Entries, l.inWindow+l.open.Len())
 	for _, s := range l.Streams {
 		for n := range s.Window.All() {
 			for o := n.First; o != nil; o = o.Next {
