@@ -56,6 +56,8 @@ type Ledger struct {
 	// that finished each recent task with more than one lease.
 	lastLease *simplelru.LRU[int64, uint64]
 
+	lostFrom, lostTo int64 // the offsets that were last counted as lost; lostTo is exclusive
+
 	effects Effects
 	changed collection.Ring[*Lane]
 	touched collection.Link[*Ledger]

@@ -34,7 +34,7 @@ func (l *Ledger) Deleted(start int64) {
 			n.update()
 		}
 	}
-	l.effects.Losses.Offsets += max(high-low, 0)
+	l.countLost(low, high)
 	for _, o := range missing {
 		if o.State != checkpoint.Leased && low <= o.Offset && o.Offset < high {
 			l.effects.Losses.Offsets-- // it counts on its own
@@ -43,6 +43,19 @@ func (l *Ledger) Deleted(start int64) {
 	}
 	l.widen()
 	l.unsave()
+}
+
+// countLost leaves out the offsets that it counted last. They come again when the
+// spill fails, and parks tasks that Kafka has deleted since they were read.
+func (l *Ledger) countLost(from, to int64) {
+	if from >= to {
+		return
+	}
+	again := max(min(to, l.lostTo)-max(from, l.lostFrom), 0)
+	if l.effects.Losses.Offsets += to - from - again; again > 0 {
+		from, to = min(from, l.lostFrom), max(to, l.lostTo)
+	}
+	l.lostFrom, l.lostTo = from, to
 }
 
 // Missed notes that a read passed the place of an open task that is not loaded.
