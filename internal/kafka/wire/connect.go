@@ -23,10 +23,11 @@ func (p *pool) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, &setupError{err}
 	}
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.route.address)
+	dialed, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", p.route.address)
 	if err != nil {
 		return nil, p.explainDial(err)
 	}
+	socket := direct(dialed.(*net.TCPConn))
 	hangUp := func() { _ = socket.Close() }
 	c := &conn{Conn: socket, pool: p, born: time.Now(), unwatch: context.AfterFunc(p.client.life, hangUp)}
 	if tlsConfig != nil {

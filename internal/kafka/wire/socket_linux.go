@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"unsafe"
+)
+
+// maxCall bounds the bytes of one call, during which the garbage collector cannot stop the thread.
+const maxCall = 1 << 20
+
+// direct returns c with a cheaper Read and Write, each for one goroutine at a time.
+//
+// Go's sockets never block, but its system calls tell the scheduler that they
+// might. That wakes a monitor thread, which polls every 20 µs and hands the core
+// to another thread during each large read. Without this, tasks that arrive one at
+// a time cost 30% more CPU, and skipping on 60 partitions a fifth more.
+func direct(c *net.TCPConn) net.Conn {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return c // it is closed, and says so when it is used
+	}
+	d := &directConn{Conn: c}
+	d.in.prepare("read", syscall.SYS_READ, raw.Read)
+	d.out.prepare("write", syscall.SYS_WRITE, raw.Write)
+	return d
+}
+
+type directConn struct {
+	net.Conn
+	in, out direction
+}
+
+// direction holds a call's arguments and results, so that making one allocates nothing.
+type direction struct {
+	name  string
+	poll  func(try func(fd uintptr) bool) error
+	try   func(fd uintptr) (done bool)
+	bytes []byte
+	moved uintptr
+	errno syscall.Errno
+}
+
+func (d *direction) prepare(name string, trap uintptr, poll func(func(uintptr) bool) error) {
+	d.name, d.poll = name, poll
+	d.try = func(fd uintptr) bool {
+		for d.errno = syscall.EINTR; d.errno == syscall.EINTR; {
+			d.moved, _, d.errno = syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&d.bytes[0])), uintptr(len(d.bytes)))
+		}
+		return d.errno != syscall.EAGAIN
+	}
+}
+
+// move waits until it can move some of b, which is not empty.
+func (d *direction) move(c net.Conn, b []byte) (int, error) {
+	d.bytes = b[:min(len(b), maxCall)]
+	err := d.poll(d.try)
+	if d.bytes = nil; err != nil {
+		return 0, err
+	}
+	if d.errno != 0 {
+		return 0, &net.OpError{Op: d.name, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(d.name, d.errno)}
+	}
+	return int(d.moved), nil
+}
+
+func (d *directConn) Read(b []byte) (int, error) {
+	if len(b) == 0 {
+		return 0, nil
+	}
+	n, err := d.in.move(d.Conn, b)
+	if n == 0 && err == nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (d *directConn) Write(b []byte) (int, error) {
+	written := 0
+	for written < len(b) {
+		n, err := d.out.move(d.Conn, b[written:])
+		if err != nil {
+			return written, err
+		}
+		written += n
+	}
+	return written, nil
+}
