@@ -4,6 +4,7 @@ package isolation
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 
@@ -52,6 +53,7 @@ func cpuPerTask(w *workload, spill bool) (micros, share float64) {
 	if !spill {
 		sc.spill = "off"
 	}
+	warmPages(w.t, w.logBytes.Load()*3/2)
 	s := w.StartWith(sc.options(""))
 	defer s.Stop()
 	if spill {
@@ -67,6 +69,19 @@ func cpuPerTask(w *workload, spill bool) (micros, share float64) {
 		w.t.Fatalf("with --spill=%q the log was read %.2f times, so the runs cannot be compared", sc.spill, reads)
 	}
 	return micros, share
+}
+
+// warmPages has the kernel use and free so many bytes. Some hypervisors take a guest's
+// free pages away within seconds, and the process that next touches one pays to get it back.
+func warmPages(t testing.TB, bytes int64) {
+	file, err := os.CreateTemp(t.TempDir(), "")
+	check(t, err)
+	defer file.Close()
+	check(t, os.Remove(file.Name()))
+	for chunk := make([]byte, mib); bytes > 0; bytes -= mib {
+		_, err := file.Write(chunk)
+		check(t, err)
+	}
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -15,8 +15,8 @@ const maxCall = 1 << 20
 //
 // Go's sockets never block, but its system calls tell the scheduler that they
 // might. That wakes a monitor thread, which polls every 20 µs and hands the core
-// to another thread during each large read. Without this, tasks that arrive one at
-// a time cost 30% more CPU, and skipping on 60 partitions a fifth more.
+// to another thread during each large read. Without this, skipping uncompressed
+// records costs about a tenth more CPU.
 func direct(c *net.TCPConn) net.Conn {
 	raw, err := c.SyscallConn()
 	if err != nil {
