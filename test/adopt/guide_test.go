@@ -3,7 +3,6 @@
 package adopt
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,11 +25,8 @@ var (
 	named     = regexp.MustCompile(`((?:--topic |--group |topic: |group: ?)[\w-]+)`)
 )
 
-// The tests mostly wait, so all run at once, however few cores there are.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "16"); err != nil {
-		panic(err)
-	}
+	kafkatest.RunAtOnce(16)
 	m.Run()
 }
 

@@ -3,9 +3,7 @@
 package core
 
 import (
-	"flag"
 	"fmt"
-	"log"
 	"slices"
 	"strings"
 	"testing"
@@ -15,17 +13,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
 // quiet is how long a pull waits for a task that must not come.
 const quiet = 500 * time.Millisecond
 
-// The tests mostly wait, so more run at once than there are cores, unless -parallel is given.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "10"); err != nil {
-		log.Fatal(err)
-	}
+	kafkatest.RunAtOnce(10)
 	m.Run()
 }
 

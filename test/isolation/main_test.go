@@ -5,7 +5,6 @@ package isolation
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -17,14 +16,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
 func TestMain(m *testing.M) {
-	// Most of these tests wait on leases and polls, not on the CPU.
-	if err := flag.Set("test.parallel", "6"); err != nil {
-		panic(err)
-	}
+	kafkatest.RunAtOnce(6)
 	os.Exit(m.Run())
 }
 

@@ -3,9 +3,7 @@
 package partitioner
 
 import (
-	"flag"
 	"fmt"
-	"log"
 	"strconv"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/keyfan/keyfan/internal/kafka/partitioner"
 	"github.com/keyfan/keyfan/internal/status"
+	"github.com/keyfan/keyfan/test/kafkatest"
 	"github.com/keyfan/keyfan/test/rig"
 )
 
@@ -29,10 +28,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		log.Fatal(err)
-	}
+	kafkatest.RunAtOnce(8)
 	m.Run()
 }
 

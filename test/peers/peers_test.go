@@ -4,7 +4,6 @@ package peers
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -19,9 +18,8 @@ import (
 	"github.com/keyfan/keyfan/test/rig"
 )
 
-// The tests mostly wait for timeouts, so they all run at once, however few the cores.
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "16")
+	kafkatest.RunAtOnce(16)
 	os.Exit(m.Run())
 }
 

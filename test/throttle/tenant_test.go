@@ -4,7 +4,6 @@ package throttle
 
 import (
 	"context"
-	"flag"
 	"sync"
 	"testing"
 
@@ -28,11 +27,8 @@ const (
 	mB = 1000 * kB
 )
 
-// The tests mostly wait, so all run at once, however few cores there are.
 func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "32"); err != nil {
-		panic(err)
-	}
+	kafkatest.RunAtOnce(32)
 	m.Run()
 }
 

@@ -3,7 +3,6 @@
 package upgrade
 
 import (
-	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -27,10 +26,7 @@ func TestMain(m *testing.M) {
 		log.Fatalf("build the last release: %v", err)
 	}
 	released = strings.TrimSpace(string(path))
-	// The tests mostly wait, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		log.Fatal(err)
-	}
+	kafkatest.RunAtOnce(8)
 	m.Run()
 }
 

@@ -2,7 +2,6 @@ package group
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,10 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait for timers, so more of them fit than there are cores.
-	if err := flag.Set("test.parallel", "16"); err != nil {
-		panic(err)
-	}
+	kafkatest.RunAtOnce(16)
 	goleak.VerifyTestMain(m)
 }
 
