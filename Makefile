@@ -12,7 +12,7 @@ tagged = $(shell { $(call tests,); $(call tests,$(1)); } | sort | uniq -u | cut 
 on_kafka = $(shell go list -test -tags kafka -f '{{.ImportPath}} {{.Deps}}' ./... | sed -n 's|^\([^ ]*\)\.test .*/test/kafkatest[] ].*|\1|p')
 
 # The race detector is slow, and has little to find in these. The pure packages start no
-# goroutine, and test-kafka runs the rest again, in CI against a sidecar that has the detector.
+# goroutine, and test-kafka runs the rest again, in CI mostly against a sidecar that has the detector.
 unraced = $(wildcard $(addprefix ./proxy/internal/,block buffer checkpoint ledger placement))
 unraced += ./internal/kafka/batch $(addprefix ./test/,fault isolation peers upgrade)
 raced = $(filter-out $(shell go list $(unraced) ./test/memory),$(shell go list ./...))

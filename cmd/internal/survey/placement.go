@@ -2,9 +2,6 @@ package survey
 
 import "github.com/keyfan/keyfan/internal/kafka/partitioner"
 
-// spotShare is about how much a group fetches of the partitions that it leaves unread.
-const spotShare = 0.01
-
 // Fit says how well a producer's default partitioner explains where the keys are.
 type Fit struct {
 	Partitioner string `json:"partitioner"` // java, librdkafka or sarama
@@ -73,5 +70,5 @@ func (p *placement) flag() (name string) {
 
 // saving is the share of a topic's bytes that a group saves by reading one partition.
 func saving(partition, topic Totals) float64 {
-	return (1 - spotShare) * (1 - float64(partition.Bytes)/float64(topic.Bytes))
+	return (1 - 1.0/partitioner.SpotShare) * (1 - float64(partition.Bytes)/float64(topic.Bytes))
 }

@@ -18,6 +18,9 @@ const (
 	FNV1a   Kind = 3
 )
 
+// SpotShare is how many bytes a group leaves unread for each that it fetches to check its partitioner.
+const SpotShare = 100
+
 // Kinds lists them all.
 var Kinds = []Kind{Murmur2, CRC32, FNV1a}
 

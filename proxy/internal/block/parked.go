@@ -132,12 +132,13 @@ func (l *List) Pass(offset int64) {
 // Load brings the first parked task into memory, behind the spilled ones if there are any.
 // Otherwise it shows the task to loaded.
 func (l *List) Load(r *batch.Record, hash uint64, loaded func(Task)) {
-	if t := l.write(r, hash); !l.Spilled() {
-		defer loaded(t)
-	}
+	t := l.write(r, hash)
 	l.stamp = r.Timestamp
 	l.recount(-1)
 	l.Pass(r.Offset + 1)
+	if !l.Spilled() {
+		loaded(t)
+	}
 }
 
 // parkedBelow estimates how many parked tasks lie below an offset.

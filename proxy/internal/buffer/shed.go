@@ -51,9 +51,9 @@ func (b *Buffer) Shed() {
 	excess := func() int64 { return b.kept() - b.store.Waste() - goal }
 	holders := b.holders()
 	b.level(holders, excess(), b.longList)
-	shedLanes(holders, excess, func(n *ledger.Lane) bool { return n.Resting > 0 || n.Held() })
+	b.shedLanes(holders, excess, func(n *ledger.Lane) bool { return n.Resting > 0 || n.Held() })
 	b.level(holders, excess(), 0)
-	shedLanes(holders, excess, func(*ledger.Lane) bool { return true })
+	b.shedLanes(holders, excess, func(*ledger.Lane) bool { return true })
 	if b.kept() > b.shedTo+b.compactAt/2 {
 		b.compact()
 	}
@@ -104,7 +104,7 @@ func (b *Buffer) level(holders []holder, bytes, least int64) {
 
 // shedLanes cuts off what it can of the lanes that it may, with the records of their
 // open tasks, until there is no excess. The lanes that came last go first.
-func shedLanes(holders []holder, excess func() int64, may func(*ledger.Lane) bool) {
+func (b *Buffer) shedLanes(holders []holder, excess func() int64, may func(*ledger.Lane) bool) {
 	for _, h := range slices.Backward(holders) {
 		n := h.lane
 		if excess() <= 0 {
@@ -114,7 +114,7 @@ func shedLanes(holders []holder, excess func() int64, may func(*ledger.Lane) boo
 			continue
 		}
 		for o := n.First; o != nil; o = o.Next {
-			wanted := o.State == checkpoint.Ready && n.Ready() || o.State == checkpoint.Dying && (o.Writing || !h.partition.buffer.WriterStuck)
+			wanted := o.State == checkpoint.Ready && n.Ready() || o.State == checkpoint.Dying && (o.Writing || !b.WriterStuck)
 			if o.Record.Loaded() && !wanted {
 				h.partition.unload(o)
 			}

@@ -24,7 +24,7 @@ type Lane struct {
 	gone        bool // it has nothing left, and is no longer its stream's
 	constrained bool // it counts in Totals.Constrained
 	claimed     bool // a worker is waiting to claim a task that is not loaded
-	skipLoads   bool
+	skipLoads   bool // a skip is waiting for its next task to be loaded
 	heldBusy    bool // its hold ends with the first of its leases
 
 	Running  int32 // open tasks that are leased
@@ -136,6 +136,7 @@ func (n *Lane) FirstUnstarted() (first block.Task) {
 }
 
 // settled ends a verb that has changed one lane, and may have made room for others.
+// Its own stream gets that room first.
 func (n *Lane) settled() {
 	n.update()
 	n.Stream.fill()

@@ -3,14 +3,15 @@ package placement
 import (
 	"cmp"
 	"time"
+
+	"github.com/keyfan/keyfan/internal/kafka/partitioner"
 )
 
 const (
 	// SpotBytes is the size of a spot read, though its first batch always comes whole.
 	SpotBytes = 16 << 10
-	// Spot reads take one byte for each spotShare that are left out.
-	spotShare = 100
-	// They may always take trickle bytes a second, so a quiet topic is read whole, and soon.
+	// Beyond their partitioner.SpotShare, spot reads may always take
+	// trickle bytes a second, so a quiet topic is read whole, and soon.
 	trickle = 256
 	// The newest offsets that one is aimed at: more than a transaction's marker,
 	// and firstSpan while their size is unknown.
@@ -70,7 +71,7 @@ func (t *Topic) NextSpot(now, round time.Time) (s Spot, ok bool) {
 	}
 	span, stride := int64(firstSpan), int64(0)
 	if size := p.size(); size > 0 {
-		span, stride = max(int64(SpotBytes/2/size), leastSpan), int64(spotShare*max(p.spotBytes, SpotBytes)/size)
+		span, stride = max(int64(SpotBytes/2/size), leastSpan), int64(partitioner.SpotShare*max(p.spotBytes, SpotBytes)/size)
 	}
 	s = Spot{Partition: p.index, From: max(p.end-span, p.checked), Since: p.checked, newest: true}
 	// A long stretch is sampled all along, unless its end has waited too long.
@@ -120,6 +121,6 @@ func (p *Partition) Spotted(now time.Time, s Spot, f Finding) {
 	if p.checked = f.Next; s.newest {
 		p.uncheckedSince = since(time.Time{}, now, p.end > p.checked)
 	}
-	b.debt = max(t.unchecked()-earned, 0) + spotShare*float64(f.Bytes)
+	b.debt = max(t.unchecked()-earned, 0) + partitioner.SpotShare*float64(f.Bytes)
 	b.trickleAt = now.Add(time.Duration(f.Bytes) * time.Second / trickle)
 }
