@@ -71,8 +71,10 @@ func (d *Dispatcher) take(streams []*stream, t *work.Take) (tasks []work.Task, u
 		share, before := p.ledger.Streams[s.Index], len(tasks)
 		pull.MaySeek = t.Key != nil && d.buffer.MaySeek()
 		for grant, ok := share.Take(now, &pull); ok; grant, ok = share.TakeNext(now, &pull) {
-			tasks = work.Append(tasks, p.task(s, &grant))
-			bytes += tasks[len(tasks)-1].Size()
+			tasks = work.Grow(tasks)
+			task := &tasks[len(tasks)-1]
+			p.describe(task, s, &grant)
+			bytes += task.Size()
 			full = len(tasks) == t.Max || t.MaxBytes > 0 && bytes >= t.MaxBytes
 			if s.taken++; full || s.taken == s.allowed || t.PerKey <= 1 {
 				break
@@ -155,16 +157,19 @@ func (d *Dispatcher) indexKeys() {
 	}
 }
 
-func (p *Partition) task(s *stream, g *ledger.Grant) work.Task {
-	source := p.letter(g.Record)
-	return work.Task{
-		ID: work.ID{
-			Topic: p.TopicID, Redriven: p.Redriven, Partition: p.Index,
-			Offset: g.Offset, KeyHash: g.Hash, Attempt: g.Attempt, Nonce: g.Nonce,
-		},
-		Stream: s.Name, Topic: source.Topic, Partition: source.Partition, Offset: source.Offset,
-		Timestamp: source.Timestamp, Key: source.Key, OrderKey: g.OrderKey, Value: source.Value, Headers: source.Headers, Lease: g.Lease,
+// describe fills in a task where it lies, as copies of one would take a twentieth of its time.
+func (p *Partition) describe(t *work.Task, s *stream, g *ledger.Grant) {
+	record := g.Record()
+	t.ID = work.ID{
+		Topic: p.TopicID, Redriven: p.Redriven, Partition: p.Index,
+		Offset: record.Offset, KeyHash: g.Hash(), Attempt: g.Attempt, Nonce: g.Nonce,
 	}
+	t.Stream, t.Topic, t.Partition, t.OrderKey, t.Lease = s.Name, p.Topic, p.Index, g.OrderKey(), g.Lease
+	if p.Redriven {
+		source := p.letter(record)
+		record, t.Topic, t.Partition = source.Record, source.Topic, source.Partition
+	}
+	t.Offset, t.Timestamp, t.Key, t.Value, t.Headers = record.Offset, record.Timestamp, record.Key, record.Value, record.Headers
 }
 
 // letter is a record as it was first written: for a redriven one, its source.

@@ -455,8 +455,8 @@ func (m *model) pull() {
 }
 
 // checkRun checks each task of a run, and in a sync stream commits its leases.
-func (m *model) checkRun(p *pull, first ledger.Grant) {
-	run := append([]ledger.Grant{first}, p.rest...)
+func (m *model) checkRun(p *pull, first grant) {
+	run := append([]grant{first}, p.rest...)
 	for i, g := range run {
 		if len(run) > max(p.PerKey, 1) || i > 0 && (g.Hash != first.Hash || g.Offset < run[i-1].Offset) || len(run) > 1 && g.Attempt > 1 {
 			m.Fatalf("a run of %d for a pull of %d has offset %d, attempt %d, at place %d", len(run), p.PerKey, g.Offset, g.Attempt, i)
@@ -476,7 +476,7 @@ func (m *model) checkRun(p *pull, first ledger.Grant) {
 }
 
 // check holds a delivery against the promises. before is the earlier tasks of its run.
-func (m *model) check(p *pull, g ledger.Grant, before []ledger.Grant, alone bool) {
+func (m *model) check(p *pull, g grant, before []grant, alone bool) {
 	key, match, run := m.laneOf(g.Record), m.match(g.Record), g.Nonce
 	if len(before) > 0 {
 		run = before[0].Nonce
@@ -500,7 +500,7 @@ func (m *model) check(p *pull, g ledger.Grant, before []ledger.Grant, alone bool
 	}
 	if limit == 1 && !m.delivered[g.Offset] {
 		for _, earlier := range m.byKey[key][:at] {
-			if !m.finished[earlier] && !m.deleted[earlier] && !slices.ContainsFunc(before, func(g ledger.Grant) bool { return g.Offset == earlier }) {
+			if !m.finished[earlier] && !m.deleted[earlier] && !slices.ContainsFunc(before, func(g grant) bool { return g.Offset == earlier }) {
 				m.Fatalf("key %s: offset %d came before %d was finished", key, g.Offset, earlier)
 			}
 		}

@@ -168,7 +168,7 @@ func keyName(key []byte) string {
 	return cmp.Or(string(key), `""`)
 }
 
-func nameOf(g ledger.Grant) string {
+func nameOf(g grant) string {
 	if g.OrderKey != nil {
 		return keyName(g.Key) + "/" + keyName(g.OrderKey)
 	}
@@ -194,7 +194,7 @@ func (s *script) wanted() *pull {
 }
 
 // next takes a task as a pull that waits for all reads would.
-func (s *script) next(p *pull) (ledger.Grant, bool) {
+func (s *script) next(p *pull) (grant, bool) {
 	s.pump()
 	if g, ok := s.takeBy(p); ok {
 		return g, true
@@ -212,7 +212,7 @@ func (s *script) pull() {
 			return
 		}
 		var offsets []int64
-		for _, each := range append([]ledger.Grant{g}, p.rest...) {
+		for _, each := range append([]grant{g}, p.rest...) {
 			s.ids, offsets = append(s.ids, idOf(each)), append(offsets, each.Offset)
 		}
 		if last := len(s.ids); len(p.rest) == 0 {

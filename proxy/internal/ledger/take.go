@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/block"
 	"github.com/keyfan/keyfan/proxy/internal/checkpoint"
 	"github.com/keyfan/keyfan/proxy/internal/work"
@@ -35,12 +34,10 @@ type Pull struct {
 
 // Grant is a task under a new lease.
 type Grant struct {
-	batch.Record
-	OrderKey []byte
-	Hash     uint64
-	Attempt  int32
-	Nonce    uint64
-	Lease    time.Duration
+	block.Task // the ledger's: do not release it
+	Attempt    int32
+	Nonce      uint64
+	Lease      time.Duration
 }
 
 // Ready reports whether a pull of any key may find a task.
@@ -154,5 +151,5 @@ func (n *Lane) grant(now time.Time, p *Pull, again *Task) Grant {
 	}
 	s.ready.Set(&n.inTurn, false) // and the other lanes
 	n.settled()
-	return Grant{o.Record.Record(), o.Record.OrderKey(), n.Hash, o.Attempts, o.nonce, o.lease}
+	return Grant{o.Record, o.Attempts, o.nonce, o.lease}
 }

@@ -233,10 +233,10 @@ func (w *world) take(stream int) (work.ID, bool) {
 type pull struct {
 	ledger.Pull
 	stream int
-	rest   []ledger.Grant // of the last run, after its first
+	rest   []grant // of the last run, after its first
 }
 
-func (w *world) takeBy(p *pull) (ledger.Grant, bool) {
+func (w *world) takeBy(p *pull) (grant, bool) {
 	defer w.effects()
 	if p.Gate == nil {
 		p.Gate = func(n *ledger.Lane, _ block.Task, _ bool, now time.Time) (time.Time, bool) {
@@ -250,12 +250,28 @@ func (w *world) takeBy(p *pull) (ledger.Grant, bool) {
 	p.MaySeek, p.rest = w.buffer.MaySeek(), nil
 	first, ok := s.Take(w.now, &p.Pull)
 	for g, more := s.TakeNext(w.now, &p.Pull); more; g, more = s.TakeNext(w.now, &p.Pull) {
-		p.rest = append(p.rest, g)
+		p.rest = append(p.rest, decoded(g))
 	}
-	return first, ok
+	if !ok {
+		return grant{}, false
+	}
+	return decoded(first), true
 }
 
-func idOf(g ledger.Grant) work.ID {
+// grant is a ledger.Grant with its record decoded.
+type grant struct {
+	batch.Record
+	OrderKey    []byte
+	Hash, Nonce uint64
+	Attempt     int32
+	Lease       time.Duration
+}
+
+func decoded(g ledger.Grant) grant {
+	return grant{g.Record(), g.OrderKey(), g.Hash(), g.Nonce, g.Attempt, g.Lease}
+}
+
+func idOf(g grant) work.ID {
 	return work.ID{Offset: g.Offset, KeyHash: g.Hash, Attempt: g.Attempt, Nonce: g.Nonce}
 }
 

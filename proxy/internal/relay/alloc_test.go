@@ -21,7 +21,8 @@ type endless struct {
 func (e *endless) Take(_ context.Context, take work.Take) (tasks []work.Task, _ error) {
 	for range take.Max {
 		e.nonce++
-		tasks = work.Append(tasks, work.Task{ID: work.ID{Attempt: 1, Nonce: e.nonce}, Lease: time.Minute})
+		tasks = work.Grow(tasks)
+		tasks[len(tasks)-1] = work.Task{ID: work.ID{Attempt: 1, Nonce: e.nonce}, Lease: time.Minute}
 	}
 	return tasks, nil
 }

@@ -83,8 +83,9 @@ func (p *process) lease(l *log, stream, most int, pull ledger.Pull, reply func([
 				break
 			}
 		}
-		id := work.ID{Partition: l.index, Offset: g.Offset, KeyHash: g.Hash, Attempt: g.Attempt, Nonce: g.Nonce}
-		grants = append(grants, grant{id, string(g.Key), string(g.Value), string(l.records[g.Offset].Lane()), g.Lease})
+		r := g.Record()
+		id := work.ID{Partition: l.index, Offset: r.Offset, KeyHash: g.Hash(), Attempt: g.Attempt, Nonce: g.Nonce}
+		grants = append(grants, grant{id, string(r.Key), string(r.Value), string(l.records[r.Offset].Lane()), g.Lease})
 	}
 	if share.LanesAhead() > 0 {
 		p.counts[wentAhead]++

@@ -10,19 +10,20 @@ import (
 )
 
 // ID names one lease of one task. It holds all that an owner needs to find the
-// task, so any sidecar can serve an id that another gave out.
+// task, so any sidecar can serve an id that another gave out. Its fields are in
+// an order without padding, which a map hashes in one step.
 type ID struct {
 	Topic     [16]byte // Kafka's id of the topic, which a topic made anew does not share
-	Redriven  bool     // Topic is the dead-letter topic
-	Partition int32
 	Offset    int64
 	KeyHash   uint64 // 48 bits
-	Attempt   int32  // from 1
 	Nonce     uint64 // random and never 0
+	Partition int32
+	Attempt   int32 // from 1
+	Redriven  bool  // Topic is the dead-letter topic
 }
 
-// The layout of an id before base64: version, flags, then the fields in order
-// and a CRC-32, which catches an id that was cut or mistyped.
+// The layout of an id before base64: version, flags, topic, partition, offset,
+// key hash, attempt, nonce, and a CRC-32, which catches an id that was cut or mistyped.
 const (
 	idVersion = 1
 	idBytes   = 2 + 16 + 4 + 8 + 6 + 4 + 8 + 3

@@ -10,8 +10,8 @@ var (
 	longLists  = sync.Pool{New: func() any { return new([longList]Task) }}
 )
 
-// Append is append, into recycled memory. Begin with nil.
-func Append(tasks []Task, t Task) []Task {
+// Grow appends a zero task, in recycled memory. Begin with nil.
+func Grow(tasks []Task) []Task {
 	switch len(tasks) {
 	case 0:
 		tasks = shortLists.Get().(*[shortList]Task)[:0]
@@ -20,7 +20,7 @@ func Append(tasks []Task, t Task) []Task {
 		tasks = append(longLists.Get().(*[longList]Task)[:0], short...)
 		Recycle(short)
 	}
-	return append(tasks, t)
+	return append(tasks, Task{})
 }
 
 // Recycle gives up a list that a pull returned. It must not be used again.
