@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/keyfan/keyfan/internal/direct"
 )
 
 // connect dials and shakes hands. The Transport could do TLS and SASL, but it
@@ -25,7 +27,7 @@ func (p *pool) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, p.explainDial(err)
 	}
-	socket := direct(dialed.(*net.TCPConn))
+	socket := direct.Wrap(dialed.(*net.TCPConn))
 	hangUp := func() { _ = socket.Close() }
 	c := &conn{Conn: socket, pool: p, born: time.Now(), unwatch: context.AfterFunc(p.client.life, hangUp)}
 	if tlsConfig != nil {

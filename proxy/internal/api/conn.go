@@ -1,24 +1,20 @@
 package api
 
 import (
-	"errors"
 	"io"
-	"net"
 	"regexp"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/go-faster/jx"
-	"golang.org/x/sys/unix"
 
+	"github.com/keyfan/keyfan/internal/direct"
 	"github.com/keyfan/keyfan/proxy/internal/budget"
 )
 
 // stream is what TCP and unix connections have in common.
 type stream interface {
-	net.Conn
-	syscall.Conn
+	direct.Conn
 	CloseRead() error
 	CloseWrite() error
 }
@@ -27,6 +23,7 @@ type stream interface {
 // One goroutine at a time serves it, and only that one touches its fields.
 type conn struct {
 	stream
+	direct   io.ReadWriter // the same socket
 	listener *listener
 
 	// gone reports whether the worker has hung up. Any goroutine may call it.
@@ -51,20 +48,10 @@ type conn struct {
 }
 
 func newConn(s stream, l *listener, share *budget.Share) *conn {
-	c := &conn{stream: s, listener: l, share: share, headSeen: !l.unix}
+	c := &conn{stream: s, direct: direct.Wrap(s), listener: l, share: share, headSeen: !l.unix}
 	raw, err := s.SyscallConn()
-	c.gone = func() bool { return err != nil || hungUp(raw) }
+	c.gone = func() bool { return err != nil || direct.HungUp(raw) } // fasthttp never tells a handler
 	return c
-}
-
-// hungUp peeks at the socket, as fasthttp never tells a handler that its client left.
-func hungUp(raw syscall.RawConn) (gone bool) {
-	err := raw.Control(func(fd uintptr) {
-		var b [1]byte
-		n, _, err := unix.Recvfrom(int(fd), b[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		gone = n <= 0 && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)
-	})
-	return gone || err != nil
 }
 
 // body returns an empty buffer for the reply.
@@ -99,7 +86,7 @@ func (c *conn) Write(p []byte) (int, error) {
 		c.writing.wanted = time.Now().Add(transferTime)
 		c.writing.arm(c.SetWriteDeadline)
 	}
-	n, err := c.stream.Write(p)
+	n, err := c.direct.Write(p)
 	if err != nil {
 		c.writeFailed = true
 	}
@@ -119,7 +106,7 @@ func (c *conn) close() {
 func (c *conn) awaitByte(limit time.Duration) error {
 	c.reading.wanted = time.Now().Add(limit)
 	c.reading.arm(c.stream.SetReadDeadline)
-	n, err := c.stream.Read(c.first[:])
+	n, err := c.direct.Read(c.first[:])
 	c.unread, c.readErr = c.first[:n], err
 	return err
 }
@@ -149,7 +136,7 @@ func (c *conn) Read(p []byte) (int, error) {
 
 func (c *conn) readSocket(p []byte) (int, error) {
 	c.reading.arm(c.stream.SetReadDeadline)
-	return c.stream.Read(p)
+	return c.direct.Read(p)
 }
 
 var (

@@ -54,8 +54,7 @@ func (p *Partition) Refill(c batch.Chunk) (more, full bool) {
 }
 
 func (b *Buffer) hasRoom(s *ledger.Stream) bool {
-	room := b.roomFor(s)
-	return room.Record && (room.Lane || s.Rest.Spilled() || !s.Rest.Parked())
+	return b.RoomForRecord(s) && (b.RoomForLane(s) || s.Rest.Spilled() || !s.Rest.Parked())
 }
 
 func (p *Partition) offer(m *batch.Match) {
@@ -90,8 +89,7 @@ func (p *Partition) offer(m *batch.Match) {
 		p.load(lane, m, hash, n.Claimed() || p.buffer.free(s, p.buffer.limitFor(urgency)) > 0)
 	case rest.reading && rest.list.Parks(m.Offset):
 		p.pass(rest, m.Offset)
-		room := p.buffer.roomFor(s)
-		p.load(rest, m, hash, room.Record && (n != nil || room.Lane || s.Rest.Spilled()))
+		p.load(rest, m, hash, p.buffer.RoomForRecord(s) && (n != nil || p.buffer.RoomForLane(s) || s.Rest.Spilled()))
 	}
 }
 

@@ -23,8 +23,7 @@ func (p *Partition) Append(c batch.Chunk) bool {
 		if m.Offset < l.Frontier {
 			continue
 		}
-		room := b.roomFor(l.Streams[m.Stream])
-		if l.Scan(m, room, park) {
+		if l.Scan(m, b, park) {
 			continue
 		}
 		if park = m.Offset == shedAt; !park {
@@ -33,7 +32,7 @@ func (p *Partition) Append(c batch.Chunk) bool {
 			l.Advance(m.Offset, c.Epoch)
 			return false
 		}
-		l.Scan(m, room, park)
+		l.Scan(m, b, park)
 	}
 	if c.Next >= l.Frontier {
 		l.Advance(c.Next, c.Epoch)
@@ -41,9 +40,11 @@ func (p *Partition) Append(c batch.Chunk) bool {
 	return true
 }
 
-func (b *Buffer) roomFor(s *ledger.Stream) ledger.Room {
-	return ledger.Room{Record: b.free(s, b.limit) > 0, Lane: b.freeForLanes(s) > 0}
-}
+// RoomForRecord reports whether a stream has room for another record.
+func (b *Buffer) RoomForRecord(s *ledger.Stream) bool { return b.free(s, b.limit) > 0 }
+
+// RoomForLane reports whether it has room for another lane.
+func (b *Buffer) RoomForLane(s *ledger.Stream) bool { return b.freeForLanes(s) > 0 }
 
 // WantsScan reports whether scanning on could bring any stream a task, and
 // need not wait for a catch-up read to draw level.

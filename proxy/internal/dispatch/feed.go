@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/keyfan/keyfan/internal/kafka/batch"
 	"github.com/keyfan/keyfan/proxy/internal/buffer"
@@ -54,11 +53,7 @@ func (p *Partition) Append(from feed.Position, c batch.Chunk) (fed feed.Outcome,
 	if !ok {
 		return feed.Void, frontier
 	}
-	if i := slices.IndexFunc(c.Matches, func(m batch.Match) bool { return p.pastStop(&m) }); i >= 0 {
-		p.stop = min(p.stop, c.Matches[i].Offset)
-		c.Matches = c.Matches[:i]
-	}
-	if c.Next >= p.stop {
+	if c.Matches = p.beforeStop(c.Matches); c.Next >= p.stop {
 		c.Next, fed = p.stop, feed.Void
 	}
 	p.noteArrival(now, c.Matches)

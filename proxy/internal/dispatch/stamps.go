@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"slices"
 	"time"
 
 	"github.com/keyfan/keyfan/filter"
@@ -20,8 +19,15 @@ func (p *Partition) StopAt(offset, timestamp int64) {
 	})
 }
 
-func (p *Partition) pastStop(m *batch.Match) bool {
-	return m.Offset >= p.stop || m.Timestamp >= p.stopStamp && filter.KnownTime(m.Timestamp)
+// beforeStop returns the matches that the scan may take, and moves the stop to the first other one.
+func (p *Partition) beforeStop(matches []batch.Match) []batch.Match {
+	for i := range matches {
+		if m := &matches[i]; m.Offset >= p.stop || m.Timestamp >= p.stopStamp && filter.KnownTime(m.Timestamp) {
+			p.stop = min(p.stop, m.Offset)
+			return matches[:i]
+		}
+	}
+	return matches
 }
 
 func (p *Partition) noteStop() {
@@ -40,10 +46,14 @@ func (p *Partition) noteArrival(now time.Time, matches []batch.Match) {
 	if now.Before(p.warnAt) {
 		return
 	}
-	if i := slices.IndexFunc(matches, func(m batch.Match) bool { return !filter.KnownTime(m.Timestamp) }); i >= 0 {
+	for i := range matches {
+		if filter.KnownTime(matches[i].Timestamp) {
+			continue
+		}
 		p.warnAt = now.Add(warnEvery)
 		p.Log.Warn("a task has no usable timestamp, so its age counts from now and no bound on time rules it out: "+
 			"have its producer send milliseconds, or set message.timestamp.type=LogAppendTime on the topic",
 			"offset", matches[i].Offset, "timestamp", matches[i].Timestamp)
+		return
 	}
 }

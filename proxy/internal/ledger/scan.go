@@ -9,12 +9,10 @@ import (
 const matchSpan = 1 << 18
 
 // Room is what the caller allows a new task to take of memory.
-type Room struct {
-	Record bool
-	Lane   bool // a lane of its own as well
+type Room interface {
+	RoomForRecord(*Stream) bool
+	RoomForLane(*Stream) bool
 }
-
-func (r Room) allows(n *Lane) bool { return r.Record && (n != nil || r.Lane) }
 
 // Scan takes in the next matching record, which must not lie below the frontier.
 // If it needs room that it is not given, then with park it stays in Kafka, and
@@ -24,22 +22,25 @@ func (l *Ledger) Scan(m *batch.Match, room Room, park bool) bool {
 	n := s.Lane(hash)
 	ahead := n != nil && n.Ahead()
 	inLane := ahead || s.Rest.Empty() && s.admits(n)
+	parked := inLane && n != nil && n.Waiting.Parked()
+	keep := !parked && room.RoomForRecord(s)
+	fits := keep && (n != nil || room.RoomForLane(s))
 	switch {
 	case l.Listed(m.Offset):
-	case inLane && (room.allows(n) || n != nil && (park || n.Waiting.Parked())):
+	case parked, inLane && (fits || n != nil && park):
 		if n == nil {
 			n = s.laneOf(hash)
 		}
-		if n.append(m, room.Record); ahead {
+		if n.append(m, keep); ahead {
 			n.stayAhead(m.Offset + 1)
 		}
 	case ahead:
 		return false
 	case s.Rest.Parked():
 		s.Rest.Leave(m.Offset, m.Timestamp)
-	case s.Rest.Spilled() && room.Record:
+	case s.Rest.Spilled() && keep:
 		s.Rest.Append(m, hash)
-	case room.allows(n):
+	case fits:
 		s.Rest.Append(m, hash)
 		s.joinedRest(m.Lane(), m.Key, hash)
 	case park:

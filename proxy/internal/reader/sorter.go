@@ -18,15 +18,18 @@ func (s *sorter) stream(r *batch.Record) int { return s.filter.MatchRecord(s.vie
 func (s *sorter) ordered(c batch.Chunk) batch.Chunk {
 	s.keys = s.keys[:0]
 	for i := range c.Matches {
-		m := &c.Matches[i]
-		m.OrderKey = s.orderKey(&m.Record, m.Stream)
+		if m := &c.Matches[i]; s.byField(m.Stream) {
+			m.OrderKey = s.orderKey(&m.Record, m.Stream)
+		}
 	}
 	return c
 }
 
+func (s *sorter) byField(stream int) bool { return stream >= 0 && !s.filter.Order(stream).ByKey() }
+
 // orderKey returns a batch.Match's OrderKey.
 func (s *sorter) orderKey(r *batch.Record, stream int) []byte {
-	if stream < 0 || s.filter.Order(stream).ByKey() {
+	if !s.byField(stream) {
 		return nil
 	}
 	key := s.filter.Order(stream).Key(s.view.Of(r))

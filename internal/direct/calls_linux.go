@@ -1,4 +1,4 @@
-package wire
+package direct
 
 import (
 	"io"
@@ -6,29 +6,26 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxCall bounds the bytes of one call, during which the garbage collector cannot stop the thread.
 const maxCall = 1 << 20
 
-// direct returns c with a cheaper Read and Write, each for one goroutine at a time.
-//
-// Go's sockets never block, but its system calls tell the scheduler that they
-// might. That wakes a monitor thread, which polls every 20 µs and hands the core
-// to another thread during each large read. Without this, skipping uncompressed
-// records costs about a tenth more CPU.
-func direct(c *net.TCPConn) net.Conn {
+// Wrap returns c with a cheaper Read and Write, each for one goroutine at a time.
+func Wrap(c Conn) net.Conn {
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return c // it is closed, and says so when it is used
 	}
-	d := &directConn{Conn: c}
+	d := &wrapped{Conn: c}
 	d.in.prepare("read", syscall.SYS_READ, raw.Read)
 	d.out.prepare("write", syscall.SYS_WRITE, raw.Write)
 	return d
 }
 
-type directConn struct {
+type wrapped struct {
 	net.Conn
 	in, out direction
 }
@@ -61,12 +58,12 @@ func (d *direction) move(c net.Conn, b []byte) (int, error) {
 		return 0, err
 	}
 	if d.errno != 0 {
-		return 0, &net.OpError{Op: d.name, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(d.name, d.errno)}
+		return 0, &net.OpError{Op: d.name, Net: c.LocalAddr().Network(), Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: os.NewSyscallError(d.name, d.errno)}
 	}
 	return int(d.moved), nil
 }
 
-func (d *directConn) Read(b []byte) (int, error) {
+func (d *wrapped) Read(b []byte) (int, error) {
 	if len(b) == 0 {
 		return 0, nil
 	}
@@ -77,7 +74,7 @@ func (d *directConn) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (d *directConn) Write(b []byte) (int, error) {
+func (d *wrapped) Write(b []byte) (int, error) {
 	written := 0
 	for written < len(b) {
 		n, err := d.out.move(d.Conn, b[written:])
@@ -87,4 +84,10 @@ func (d *directConn) Write(b []byte) (int, error) {
 		written += n
 	}
 	return written, nil
+}
+
+func peek(fd uintptr) (int, error) {
+	var b byte
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&b)), 1, unix.MSG_PEEK|unix.MSG_DONTWAIT, 0, 0)
+	return int(n), errno
 }

@@ -1,4 +1,4 @@
-package wire
+package direct
 
 import (
 	"bytes"
@@ -27,10 +27,10 @@ func socketPair(t *testing.T) (near net.Conn, far *net.TCPConn) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = dialed.Close(), far.Close() })
-	return direct(dialed), far
+	return Wrap(dialed), far
 }
 
-func TestDirectSocketMovesMoreThanTheKernelHolds(t *testing.T) {
+func TestAWrappedSocketMovesMoreThanTheKernelHolds(t *testing.T) {
 	near, far := socketPair(t)
 	sent := make([]byte, 16<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(sent)
@@ -49,7 +49,7 @@ func TestDirectSocketMovesMoreThanTheKernelHolds(t *testing.T) {
 	}
 }
 
-func TestDirectSocketFailsAsAPlainOneDoes(t *testing.T) {
+func TestAWrappedSocketFailsAsAPlainOneDoes(t *testing.T) {
 	for want, cause := range map[error]func(net.Conn, *net.TCPConn) error{
 		os.ErrDeadlineExceeded: func(near net.Conn, _ *net.TCPConn) error { return near.SetDeadline(time.Now().Add(time.Millisecond)) },
 		net.ErrClosed:          func(near net.Conn, _ *net.TCPConn) error { return near.Close() },

@@ -1,8 +1,0 @@
-//go:build !linux
-
-package wire
-
-import "net"
-
-// direct returns c: only Linux has stable system calls.
-func direct(c *net.TCPConn) net.Conn { return c }
