@@ -97,13 +97,14 @@ type Stream struct {
 
 	lanes     collection.Map[uint64, *Lane] // those of Window, and those of the loaded part of Rest
 	ready     collection.Ring[*Lane]        // those that can start a task now, in turn
-	warm      int                           // how many more of them warmUp has covered
 	ahead     collection.Ring[*Lane]        // those that Seek put ahead, by until when
 	untouched int64                         // inclusive: no task from here on has been started, but in lanes ahead
 	unsorted  int                           // its share of Ledger.Unsorted
 	inSpans   int64                         // tasks
 	cramped   bool                          // a lane waits for room; see sync.go
 	finished  checkpoint.Tally
+
+	turnsWarm, restWarm int // how many more are in the CPU's cache; see warm.go
 }
 
 // Lane returns the lane of a hash, or nil.

@@ -97,8 +97,8 @@ func (s *Stream) Take(now time.Time, p *Pull) (Grant, bool) {
 func (s *Stream) next(p *Pull) *Lane {
 	switch {
 	case p.Key == nil && s.Ready():
-		if s.warm--; s.warm < 0 {
-			s.warmUp()
+		if s.turnsWarm--; s.turnsWarm <= 0 {
+			s.turnsWarm = s.warmTurns()
 		}
 		return s.ready.Front()
 	case p.Key == nil:
@@ -114,20 +114,6 @@ func (s *Stream) next(p *Pull) *Lane {
 		}
 	}
 	return nil
-}
-
-// warmUp has the next records of the lanes in turn fetched into the CPU's cache. Behind
-// a backlog each has long left it, and fetching many at once takes little longer than one.
-func (s *Stream) warmUp() {
-	var lists [32]*block.List
-	count := 0
-	for n := range s.ready.All() {
-		if lists[count], count = &n.Waiting, count+1; count == len(lists) {
-			break
-		}
-	}
-	block.Warm(lists[:count])
-	s.warm = count - 1
 }
 
 // grant leases again, or with nil the lane's first waiting task.

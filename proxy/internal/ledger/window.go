@@ -65,6 +65,9 @@ func (s *Stream) reach(offset int64) {
 		if t.Offset() > offset && !s.admits(n) {
 			break
 		}
+		if s.restWarm--; s.restWarm <= 0 {
+			s.restWarm = s.warmRest()
+		}
 		n.Later--
 		n.Waiting.Adopt(s.Rest.Pop())
 		n.update()
