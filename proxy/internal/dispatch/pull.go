@@ -157,7 +157,7 @@ func (d *Dispatcher) indexKeys() {
 	}
 }
 
-// describe fills in a task where it lies, as copies of one would take a twentieth of its time.
+// describe fills in a task where it lies, as it is too large to copy cheaply.
 func (p *Partition) describe(t *work.Task, s *stream, g *ledger.Grant) {
 	record := g.Record()
 	t.ID = work.ID{
